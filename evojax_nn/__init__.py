@@ -1,0 +1,34 @@
+"""Train small feed-forward networks on tables, with whole populations evaluated on the device."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from evojax_nn.core.status import Status
+    from evojax_nn.methods import BGA, CG, LM, RGA, SA, SD, SDM, Optax
+    from evojax_nn.model import Model, load
+    from evojax_nn.training.run import Run
+    from evojax_nn.training.train import train
+
+__all__ = ["BGA", "CG", "LM", "RGA", "SA", "SD", "SDM", "Model", "Optax", "Run", "Status", "load", "train"]
+
+# Names load on first use, so that importing the package does not import JAX.
+_MODULE_OF = {
+    **dict.fromkeys(["BGA", "CG", "LM", "RGA", "SA", "SD", "SDM", "Optax"], "methods"),
+    "Model": "model",
+    "load": "model",
+    "Run": "training.run",
+    "Status": "core.status",
+    "train": "training.train",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULE_OF:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    globals()[name] = getattr(import_module(f"{__name__}.{_MODULE_OF[name]}"), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return __all__

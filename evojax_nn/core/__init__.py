@@ -1,0 +1,1 @@
+"""The protocols that join methods to networks, and the one loop that runs them."""

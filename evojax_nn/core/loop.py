@@ -1,0 +1,145 @@
+"""The one loop. It owns keys, counters, the best candidate so far, NaN handling and stopping."""
+
+from typing import Any, NamedTuple, TypeVar
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from evojax_nn.core import noise
+from evojax_nn.core.method import Method
+from evojax_nn.core.objective import Candidate, Objective
+from evojax_nn.core.status import Status
+
+Tree = TypeVar("Tree")
+
+# A score must fall by this share of itself to end a stall.
+MIN_GAIN = 1e-6
+
+
+class Record(NamedTuple):
+    """What the history keeps of a candidate."""
+
+    errors: Array
+    validation_errors: Array | None
+    n_weights: Array
+
+
+class Scored(NamedTuple):
+    candidate: Candidate
+    score: Array
+    record: Record
+
+
+class Stage(NamedTuple):
+    """All that a method's run carries from step to step."""
+
+    state: Any
+    best: Scored
+    key_data: Array
+    step: Array
+    gain_step: Array
+    gain_score: Array
+    status: Array
+
+
+def select(condition: Array, if_true: Tree, if_false: Tree) -> Tree:
+    return jax.tree.map(lambda a, b: jnp.where(condition, a, b), if_true, if_false)
+
+
+def finite_or_worst(scores: Array) -> Array:
+    """NaN would win an `argmin`, and minus infinity every comparison."""
+    return jnp.where(jnp.isfinite(scores), scores, jnp.inf)
+
+
+def begin(
+    method: Method, objective: Objective, start: Candidate | None, seed: Array, position: Array
+) -> Stage:
+    """The stage before its first step. `start`, random if None, is the candidate to beat.
+
+    All randomness comes from `seed` and the stage's `position` in its recipe.
+    """
+    key = noise.fold_in(noise.as_key(jnp.stack([2 * position, seed])), 0)
+    first_key = noise.fold_in(key, 0)
+    if start is None:
+        start = Candidate(objective.sample(first_key), objective.allowed)
+    best = _scored(method, objective, start, objective.loss(start.weights))
+    state = method.init(objective, start, first_key)
+    zero = jnp.zeros((), jnp.int32)
+    stage = Stage(state, best, jax.random.key_data(key), zero, zero, best.score, zero)
+    return stage._replace(status=_status(method, objective, stage, finished=False, overflowed=False))
+
+
+def advance(
+    method: Method, objective: Objective, stage: Stage, n_steps: Array, history_length: int
+) -> tuple[Stage, Record]:
+    """Take up to `n_steps` steps, and record the first `history_length` of them.
+
+    A step's key comes from its absolute number, so cutting a run into chunks changes no bit.
+    """
+    first = stage.step
+
+    def is_running(carry: tuple[Stage, Record]) -> Array:
+        return (carry[0].status == Status.RUNNING) & (carry[0].step - first < n_steps)
+
+    def take_step(carry: tuple[Stage, Record]) -> tuple[Stage, Record]:
+        before, history = carry
+        after, record = _step(method, objective, before)
+        if history_length:
+            row = before.step - first
+            history = jax.tree.map(
+                lambda h, r: lax.dynamic_update_index_in_dim(h, r, row, 0), history, record
+            )
+        return after, history
+
+    blank = jax.tree.map(lambda leaf: jnp.zeros((history_length, *leaf.shape), leaf.dtype), stage.best.record)
+    return lax.while_loop(is_running, take_step, (stage, blank))
+
+
+def _step(method: Method, objective: Objective, stage: Stage) -> tuple[Stage, Record]:
+    step = stage.step + 1
+    state, proposal = method.step(objective, stage.state, noise.fold_in(noise.as_key(stage.key_data), step))
+    new = _scored(method, objective, proposal.candidate, proposal.loss)
+    gained = new.score + MIN_GAIN * jnp.abs(new.score) < stage.gain_score
+    stage = stage._replace(
+        state=state,
+        best=select(new.score < stage.best.score, new, stage.best),
+        step=step,
+        gain_step=jnp.where(gained, step, stage.gain_step),
+        gain_score=jnp.where(gained, new.score, stage.gain_score),
+    )
+    status = _status(method, objective, stage, proposal.finished, ~jnp.isfinite(proposal.loss))
+    return stage._replace(status=status), new.record
+
+
+def _scored(method: Method, objective: Objective, candidate: Candidate, loss: Array) -> Scored:
+    held_out = objective.validation_errors(candidate.weights)
+    errors = objective.errors(candidate.weights, loss)
+    judged = loss if held_out is None else held_out.mean()
+    score = method.score(objective, candidate, judged, objective.meets_tolerance(errors))
+    record = Record(errors, held_out, candidate.active.sum(dtype=jnp.int32))
+    return Scored(candidate, finite_or_worst(jnp.where(jnp.isfinite(loss), score, loss)), record)
+
+
+def _status(
+    method: Method, objective: Objective, stage: Stage, finished: Array | bool, overflowed: Array | bool
+) -> Array:
+    best = stage.best.record
+    out_of_steps = stage.step >= method.steps
+    stalled = stage.step - stage.gain_step >= method.patience
+    ending = finished | stalled | out_of_steps
+    # A structure search goes on past a good fit, to shrink the network.
+    may_stop = ending if method.searches_structure else True
+    reasons = {
+        Status.NOT_FINITE: ending & ~jnp.isfinite(stage.best.score),
+        Status.TOLERANCE: may_stop & objective.meets_tolerance(best.errors),
+        Status.PRECISION: may_stop & (best.errors.mean() <= objective.exact),
+        Status.DIVERGED: finished & overflowed,
+        Status.CONVERGED: finished,
+        Status.STALLED if best.validation_errors is None else Status.VALIDATION: stalled,
+        Status.MAX_STEPS: out_of_steps,
+    }
+    status = jnp.int32(Status.RUNNING)
+    for reason, holds in reversed(reasons.items()):  # The first reason that holds wins.
+        status = jnp.where(holds, jnp.int32(reason), status)
+    return status

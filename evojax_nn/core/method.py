@@ -1,0 +1,91 @@
+"""The protocol that every training method follows."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeVar, dataclass_transform, get_type_hints
+
+import jax
+from jax import Array
+
+from evojax_nn.core.objective import Candidate, Objective
+from evojax_nn.core.settings import Count, Number, Patience
+
+State = TypeVar("State")
+
+
+class Proposal(NamedTuple):
+    """The best candidate of one step. `finished` says that no further step can help."""
+
+    candidate: Candidate
+    loss: Array
+    finished: Array | bool = False
+
+
+@dataclass_transform(frozen_default=True, kw_only_default=True)
+@dataclass(frozen=True, kw_only=True)
+class Method(ABC, Generic[State]):
+    """Each subclass becomes a frozen dataclass and a pytree, whose leaves are its traced numbers.
+
+    Attributes:
+        steps: The most steps, or generations, to take.
+        patience: Stop after this many steps in a row without a better score.
+    """
+
+    steps: Count = 200
+    patience: Patience = 100
+
+    searches_structure: ClassVar[bool] = False
+    # Whether a step holds only operations that the tests have checked on 512-bit vectors.
+    wide_vectors: ClassVar[bool] = False
+    numbers: ClassVar[dict[str, Number]]
+    traced: ClassVar[tuple[str, ...]]
+
+    @abstractmethod
+    def init(self, objective: Objective, start: Candidate, key: Array) -> State:
+        """The state before the first step."""
+
+    @abstractmethod
+    def step(self, objective: Objective, state: State, key: Array) -> tuple[State, Proposal]:
+        """Take one step."""
+
+    def score(self, objective: Objective, candidate: Candidate, loss: Array, meets_tolerance: Array) -> Array:
+        """What the stage keeps its best candidate by. Lower is better."""
+        return loss
+
+    def check(self, objective: Objective) -> None:
+        """Raise ValueError, before anything compiles, if this method cannot work on `objective`."""
+
+    def step_work(self, n_weights: int) -> int:
+        """Roughly how many forward passes a step costs. It only sizes the first chunk of steps."""
+        return 10
+
+    @property
+    def name(self) -> str:
+        return type(self).__name__
+
+    def __post_init__(self) -> None:
+        for name, number in self.numbers.items():
+            object.__setattr__(self, name, number.checked(f"{self.name}.{name}", getattr(self, name)))
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        dataclass(frozen=True, kw_only=True)(cls)
+        hints = get_type_hints(cls, include_extras=True)
+        cls.numbers = {
+            name: note
+            for name, hint in hints.items()
+            for note in getattr(hint, "__metadata__", ())
+            if isinstance(note, Number)
+        }
+        cls.traced = tuple(name for name, number in cls.numbers.items() if not number.static)
+        jax.tree_util.register_pytree_node_class(cls)
+
+    def tree_flatten(self) -> tuple[list[Any], tuple[tuple[str, Any], ...]]:
+        static = tuple(item for item in vars(self).items() if item[0] not in self.traced)
+        return [getattr(self, name) for name in self.traced], static
+
+    @classmethod
+    def tree_unflatten(cls, static: tuple[tuple[str, Any], ...], leaves: list[Any]) -> Self:
+        method = object.__new__(cls)  # The constructor's checks cannot read tracers.
+        vars(method).update([*static, *zip(cls.traced, leaves, strict=True)])
+        return method

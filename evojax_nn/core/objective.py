@@ -1,0 +1,77 @@
+"""What a method may ask of the problem. Methods never see a network."""
+
+from typing import Any, NamedTuple, Protocol, TypeAlias
+
+from jax import Array
+
+# A NumPy or a JAX array. The same code serves the float64 host and the device.
+AnyArray: TypeAlias = Any
+
+
+class Candidate(NamedTuple):
+    """What passes between stages. `weights` is flat, and exactly zero wherever `active` is false."""
+
+    weights: AnyArray
+    active: AnyArray
+
+
+class Objective(Protocol):
+    """A loss over flat weight vectors. It is a pytree, so new data of one shape does not recompile."""
+
+    @property
+    def allowed(self) -> Array:
+        """The weights that exist in this run. Every `active` mask lies within it."""
+
+    @property
+    def n_rows(self) -> Array:
+        """How many training rows there are."""
+
+    @property
+    def baseline(self) -> Array:
+        """The loss of predicting the mean, which gives the loss a scale."""
+
+    @property
+    def exact(self) -> Array:
+        """The loss below which only rounding error is left."""
+
+    @property
+    def is_least_squares(self) -> bool:
+        """Whether `normal_equations` may be called."""
+
+    @property
+    def is_differentiable(self) -> bool:
+        """Whether `loss_and_gradient` may be called."""
+
+    @property
+    def families(self) -> Array:
+        """For each weight, the index of the gate that it works with. Crossover keeps families whole."""
+
+    def sample(self, key: Array) -> Array:
+        """Random start weights, zero outside `allowed`."""
+
+    def connect(self, switches: Array) -> Array:
+        """The mask of the weights that have an effect, given an on/off switch for each."""
+
+    def loss(self, weights: Array) -> Array:
+        """The loss of one weight vector."""
+
+    def losses(self, population: Array) -> Array:
+        """The loss of each row of `population`."""
+
+    def loss_and_gradient(self, weights: Array) -> tuple[Array, Array]:
+        """The loss and its gradient, unmasked."""
+
+    def normal_equations(self, weights: Array) -> tuple[Array, Array]:
+        """J'J and J'r, unmasked, for the residuals r whose sum of squares is the loss."""
+
+    def errors(self, weights: Array, loss: Array) -> Array:
+        """The parts, one an output, whose mean is the already known `loss`."""
+
+    def validation_errors(self, weights: Array) -> Array | None:
+        """The same parts on the validation rows, if there are any."""
+
+    def meets_tolerance(self, errors: Array) -> Array:
+        """Whether every part is within its tolerance. False if none was given."""
+
+    def within_tolerance(self, population: Array, losses: Array) -> Array:
+        """`meets_tolerance` for each row of `population`."""

@@ -1,0 +1,43 @@
+"""The kinds of number that a method's settings can be, as annotations that carry their own check."""
+
+import math
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Annotated, Any
+
+MAX_COUNT = 2**31 - 1
+
+
+@dataclass(frozen=True)
+class Number:
+    """A closed range. Unless it is `static`, the number is traced: changing it never recompiles."""
+
+    low: float
+    high: float
+    described: str
+    whole: bool = False
+    static: bool = False
+    optional: bool = False
+
+    def checked(self, name: str, value: Any) -> Any:
+        """`value` as a plain int or float, so that 1 and 1.0 share a compiled program."""
+        if value is None and self.optional:
+            return None
+        if getattr(value, "shape", None) == ():
+            value = value.item()
+        is_number = isinstance(value, Integral if self.whole else Real) and not isinstance(value, bool)
+        if not (is_number and self.low <= value <= self.high):
+            raise ValueError(f"{name} must be {self.described}, not {value!r}.")
+        return int(value) if self.whole else float(value)
+
+
+COUNT = Number(0, MAX_COUNT, f"a whole number from 0 to {MAX_COUNT:,}", whole=True)
+POSITIVE = Number(math.ulp(0.0), 1e30, "a number above 0 and at most 1e30")
+
+Count = Annotated[int, COUNT]
+Patience = Annotated[int, Number(1, MAX_COUNT, f"a whole number from 1 to {MAX_COUNT:,}", whole=True)]
+Population = Annotated[int, Number(1, 2**24, f"a whole number from 1 to {2**24:,}", whole=True, static=True)]
+Positive = Annotated[float, POSITIVE]
+NonNegative = Annotated[float, Number(0, 1e30, "a number from 0 to 1e30")]
+Probability = Annotated[float, Number(0, 1, "a number from 0 to 1")]
+OptionalProbability = Annotated[float | None, Number(0, 1, "None or a number from 0 to 1", optional=True)]

@@ -1,0 +1,37 @@
+"""Why a run stopped: an integer on the device, an enum on the host."""
+
+from enum import IntEnum
+
+
+class Status(IntEnum):
+    """Why a run stopped. `message` says what to try next."""
+
+    RUNNING = 0
+    TOLERANCE = 1
+    MAX_STEPS = 2
+    STALLED = 3
+    VALIDATION = 4
+    CONVERGED = 5
+    PRECISION = 6
+    DIVERGED = 7
+    NOT_FINITE = 8
+
+    @property
+    def message(self) -> str:
+        return _MESSAGES[self]
+
+    def __str__(self) -> str:
+        return self.name.lower()
+
+
+_MESSAGES = {
+    Status.RUNNING: "The run has not finished.",
+    Status.TOLERANCE: "The training error meets the tolerance.",
+    Status.MAX_STEPS: "All steps were taken. More `steps` may lower the error.",
+    Status.STALLED: "Nothing improved for `patience` steps. Raise it, or try another seed or method.",
+    Status.VALIDATION: "The validation error stopped improving. The model is the best on those rows.",
+    Status.CONVERGED: "No step lowers the error. If it is too high, try another seed or more nodes.",
+    Status.PRECISION: "The error is down to rounding. To go below that of float32, pass dtype='float64'.",
+    Status.DIVERGED: "The steps overflowed. The model is the best before that. Lower the learning rate.",
+    Status.NOT_FINITE: "No network had a finite loss. Check the loss function, or pass dtype='float64'.",
+}

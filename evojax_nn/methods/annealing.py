@@ -1,0 +1,81 @@
+"""Simulated annealing (Kirkpatrick, Gelatt and Vecchi, 1983) as a population of Metropolis chains."""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from evojax_nn.core import noise
+from evojax_nn.core.loop import finite_or_worst
+from evojax_nn.core.method import Proposal
+from evojax_nn.core.objective import Candidate, Objective
+from evojax_nn.core.settings import Count, NonNegative, Positive, Probability
+from evojax_nn.methods.population import PopulationMethod, take
+
+# Each move tries a step size near its chain's. These factors settle a lone chain near one acceptance in five.
+LOG_STEP_JITTER = 0.3
+GROW, SHRINK = 1.04, 0.99
+
+
+class Chains(NamedTuple):
+    weights: Array
+    loss: Array
+    step_size: Array
+
+
+class SAState(NamedTuple):
+    chains: Chains
+    moves: Array
+    move_sizes: Array
+    temperature: Array
+    active: Array
+
+
+class SA(PopulationMethod[SAState]):
+    """Simulated annealing. A chain accepts a move with probability min(1, exp(-ΔE / T)).
+
+    ΔE is the rise in the loss as a share of the loss, so that one temperature suits every problem.
+
+    Attributes:
+        temperature: The first T.
+        cooling: What T is multiplied by after each step.
+        step_size: The first standard deviation of a move in each weight. Each chain then adapts its own.
+        resampling_rate: The chance, in each step, that a chain carries on from the best chain's position.
+            With 0 the chains are independent, which explores more and descends more slowly.
+    """
+
+    steps: Count = 500
+    temperature: NonNegative = 0.05
+    cooling: Probability = 0.99
+    step_size: Positive = 0.05
+    resampling_rate: Probability = 0.95
+
+    wide_vectors = True
+
+    def init(self, objective: Objective, start: Candidate, key: Array) -> SAState:
+        weights = jnp.where(start.active[None], self.first_population(objective, start, key), 0)
+        sizes = jnp.full(self.population, self.step_size, weights.dtype)
+        chains = Chains(weights, jnp.full_like(sizes, jnp.inf), sizes)
+        return SAState(chains, weights, sizes, jnp.asarray(self.temperature, weights.dtype), start.active)
+
+    def step(self, objective: Objective, state: SAState, key: Array) -> tuple[SAState, Proposal]:
+        old, dtype = state.chains, state.moves.dtype
+        for_accepting, for_resampling, for_sizing = noise.uniform(key, 1, (3, self.population), dtype)
+        losses = finite_or_worst(objective.losses(state.moves))
+        accepted = losses - old.loss < -state.temperature * jnp.log(for_accepting) * jnp.abs(old.loss)
+        accepted |= losses <= old.loss
+        chains = Chains(
+            jnp.where(accepted[:, None], state.moves, old.weights),
+            jnp.where(accepted, losses, old.loss),
+            jnp.where(accepted, GROW * state.move_sizes, SHRINK * old.step_size),
+        )
+        best = jnp.argmin(chains.loss)
+        proposal = Proposal(Candidate(chains.weights[best], state.active), chains.loss[best])
+
+        sources = jnp.where(for_resampling < self.resampling_rate, best, jnp.arange(self.population))
+        chains = jax.tree.map(lambda leaf: take(leaf, sources), chains)
+        sizes = chains.step_size * jnp.exp(LOG_STEP_JITTER * (2 * for_sizing - 1))
+        kicks = sizes[:, None] * noise.bell(noise.bits(key, 2, state.moves.shape), dtype)
+        moves = jnp.where(state.active[None], chains.weights + kicks, 0)
+        return SAState(chains, moves, sizes, state.temperature * self.cooling, state.active), proposal

@@ -1,0 +1,68 @@
+"""Any optax optimiser as a method."""
+
+from dataclasses import field
+from typing import Any
+
+from jax import Array
+
+from evojax_nn.core.method import Proposal
+from evojax_nn.core.objective import Candidate, Objective
+from evojax_nn.core.settings import Count, Patience, Positive
+from evojax_nn.methods.gradient import GradientMethod, Point
+
+_DEFAULT_RATE = 0.01
+
+
+class Optax(GradientMethod[tuple[Point, Any]]):
+    """An optax optimiser on the full table. Adam by default.
+
+    Attributes:
+        optimizer: A finished optimiser, such as `optax.lbfgs()`, or a function from a learning rate to one,
+            such as `optax.adamw`. With a function, a new `learning_rate` does not recompile.
+        learning_rate: What that function is called with.
+    """
+
+    optimizer: Any = field(default=None, kw_only=False)
+    steps: Count = 2000
+    patience: Patience = 200
+    learning_rate: Positive = _DEFAULT_RATE
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        is_finished = hasattr(self.optimizer, "init") and hasattr(self.optimizer, "update")
+        if not (is_finished or self.optimizer is None or callable(self.optimizer)):
+            raise ValueError(
+                f"Optax needs an optax optimiser or a function that makes one, not {self.optimizer!r}."
+            )
+        if is_finished and self.learning_rate != _DEFAULT_RATE:
+            raise ValueError(
+                "A finished optimiser has its own learning rate. To set Optax.learning_rate, pass the "
+                "function that makes it: Optax(optax.adam, learning_rate=0.1)."
+            )
+
+    def init(self, objective: Objective, start: Candidate, key: Array) -> tuple[Point, Any]:
+        return Point.at(objective, start), self._built().init(start.weights)
+
+    def step(
+        self, objective: Objective, state: tuple[Point, Any], key: Array
+    ) -> tuple[tuple[Point, Any], Proposal]:
+        point, inner = state
+        weights, active = point.candidate
+        change, inner = self._built().update(
+            point.gradient,
+            inner,
+            weights,
+            value=point.loss,
+            grad=point.gradient,
+            value_fn=lambda trial: objective.loss(trial * active),
+        )
+        point = point.moved(objective, change)
+        return (point, inner), point.proposal()
+
+    def _built(self) -> Any:
+        import optax  # It takes longer to import than a small run takes.
+
+        optimizer = self.optimizer or optax.adam
+        return optax.with_extra_args_support(
+            optimizer(self.learning_rate) if callable(optimizer) else optimizer
+        )

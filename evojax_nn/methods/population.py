@@ -1,0 +1,53 @@
+"""What the population methods share."""
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from evojax_nn.core import noise
+from evojax_nn.core.method import Method, State
+from evojax_nn.core.objective import Candidate, Objective
+from evojax_nn.core.settings import Population
+
+MAX_GENES = 200_000_000
+
+
+class PopulationMethod(Method[State]):
+    """A method whose every step evaluates `population` individuals at once.
+
+    A step ends by making the next step's individuals, and `init` evaluates none. The compiled program then
+    holds one copy of the network, and XLA cannot fuse the operators into its loop over rows.
+    """
+
+    population: Population = 256
+
+    def check(self, objective: Objective) -> None:
+        if self.population * objective.allowed.size > MAX_GENES:
+            raise ValueError(
+                f"{self.name} is limited to {MAX_GENES:,} weights in all, and {self.population:,} "
+                f"individuals of {objective.allowed.size:,} pass that. Use a smaller population, or CG."
+            )
+
+    def step_work(self, n_weights: int) -> int:
+        return self.population
+
+    def first_population(self, objective: Objective, start: Candidate, key: Array) -> Array:
+        """The start itself, then ever more distant neighbours of it, and in the second half fresh draws."""
+        fresh = jax.vmap(objective.sample)(noise.as_key(noise.bits(key, 0, (self.population, 2))))
+        position = jnp.arange(self.population, dtype=fresh.dtype)[:, None] / self.population
+        distance = jnp.minimum(2 * position, 1) ** 4
+        return (1 - distance) * start.weights[None] + distance * fresh
+
+
+def tournament(scores: Array, entrants: Array) -> Array:
+    """The index with the best score in each column of `entrants`. Selection needs no sort."""
+    winner, *rivals = entrants
+    for rival in rivals:
+        winner = jnp.where(scores[rival] < scores[winner], rival, winner)
+    return winner
+
+
+def take(items: Array, indices: Array) -> Array:
+    """`items[indices]` for valid indices. The barrier stops XLA from working them out again for each gene."""
+    settled = lax.optimization_barrier(indices)
+    return items.at[settled].get(mode="promise_in_bounds", wrap_negative_indices=False)

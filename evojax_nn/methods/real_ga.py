@@ -1,0 +1,69 @@
+"""A genetic algorithm on the real weights."""
+
+from typing import NamedTuple
+
+import jax.numpy as jnp
+from jax import Array
+
+from evojax_nn.core import noise
+from evojax_nn.core.loop import finite_or_worst
+from evojax_nn.core.method import Proposal
+from evojax_nn.core.objective import Candidate, Objective
+from evojax_nn.core.settings import Count, NonNegative, Probability
+from evojax_nn.methods.population import PopulationMethod, take, tournament
+
+ENTRANTS = 4
+# A child's mutations are up to e³ times smaller than `mutation_scale`, so one scale serves the whole run.
+LOG_SCALE_SPAN = 3
+
+
+class RGAState(NamedTuple):
+    parents: Array
+    losses: Array
+    children: Array
+    active: Array
+
+
+class RGA(PopulationMethod[RGAState]):
+    """A real-coded genetic algorithm. A child replaces the individual in its own slot, unless it is worse.
+
+    Two tournaments choose its parents. It is the mother, plus a random share of the step from the slot's
+    individual to the father (differential crossover), plus mutations.
+
+    Attributes:
+        crossover_rate: The chance that a child gets the father's share.
+        mutation_rate: The chance that a weight mutates.
+        mutation_scale: The standard deviation of the largest mutations.
+    """
+
+    steps: Count = 500
+    crossover_rate: Probability = 0.9
+    mutation_rate: Probability = 0.1
+    mutation_scale: NonNegative = 0.3
+
+    wide_vectors = True
+
+    def init(self, objective: Objective, start: Candidate, key: Array) -> RGAState:
+        children = jnp.where(start.active[None], self.first_population(objective, start, key), 0)
+        return RGAState(children, jnp.full(self.population, jnp.inf, children.dtype), children, start.active)
+
+    def step(self, objective: Objective, state: RGAState, key: Array) -> tuple[RGAState, Proposal]:
+        losses = finite_or_worst(objective.losses(state.children))
+        parents = jnp.where((losses <= state.losses)[:, None], state.children, state.parents)
+        losses = jnp.minimum(losses, state.losses)
+        best = jnp.argmin(losses)
+        children = jnp.where(state.active[None], self._breed(parents, losses, key), 0)
+        proposal = Proposal(Candidate(parents[best], state.active), losses[best])
+        return RGAState(parents, losses, children, state.active), proposal
+
+    def _breed(self, parents: Array, losses: Array, key: Array) -> Array:
+        size, dtype = self.population, parents.dtype
+        mothers, fathers = take(
+            parents, tournament(losses, noise.integers(key, 1, (ENTRANTS, 2, size), size))
+        )
+        each_child, each_gene = noise.bits(key, 2, (size, 1)), noise.bits(key, 3, parents.shape)
+        crosses = noise.fraction(each_child, 0, 12, dtype) < self.crossover_rate
+        share = crosses * noise.fraction(each_child, 12, 10, dtype)
+        scale = self.mutation_scale * jnp.exp(-LOG_SCALE_SPAN * noise.fraction(each_child, 22, 10, dtype))
+        mutates = noise.fraction(each_gene, 16, 16, dtype) < self.mutation_rate
+        return mothers + share * (fathers - parents) + mutates * scale * noise.bell(each_gene, dtype)

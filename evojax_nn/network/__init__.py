@@ -1,0 +1,1 @@
+"""The network: its layout, its forward pass, and the fast kernels behind the objective."""

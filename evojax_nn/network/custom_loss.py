@@ -1,0 +1,105 @@
+"""A user's own loss, which sees predictions and targets in the user's units."""
+
+import hashlib
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jax.custom_derivatives import SymbolicZero
+
+from evojax_nn.core.objective import AnyArray
+from evojax_nn.network.architecture import Architecture
+from evojax_nn.network.blocks import Rows, map_blocks, rows_a_block
+from evojax_nn.network.forward import forward, matmul
+
+LossFunction = Callable[[Array, Array], Any]
+
+
+@dataclass(frozen=True)
+class InspectedLoss:
+    """A loss function, and what tracing it showed."""
+
+    function: LossFunction
+    is_vector: bool  # The user's y has one axis.
+    is_per_row: bool
+    is_differentiable: bool
+    # `jit` knows a function by its identity, and would miss a change to a variable that it reads.
+    fingerprint: str
+
+    def __call__(self, predictions: Array, targets: Array, row_weights: Array) -> Array:
+        """Both tables are rows by outputs."""
+        if self.is_vector:
+            predictions, targets = predictions[:, 0], targets[:, 0]
+        value = jnp.asarray(self.function(predictions, targets), predictions.dtype)
+        return matmul(value.reshape(len(value), -1).mean(axis=1), row_weights) if self.is_per_row else value
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class CustomLoss:
+    """The loss as a multiple of `unit`, so that rates suit any units. Its rows hold raw targets."""
+
+    inspected: InspectedLoss = field(metadata={"static": True})
+    centre: AnyArray
+    spread: AnyArray
+    unit: AnyArray
+
+    @property
+    def is_differentiable(self) -> bool:
+        return self.inspected.is_differentiable
+
+    def value(self, architecture: Architecture, weights: Array, rows: Rows, fused: bool) -> Array:
+        def predict(inputs: Array) -> Array:
+            outputs = forward(architecture, weights, list(inputs.T) if fused else inputs.T)[-1]
+            return jnp.asarray(outputs).T * self.spread[None] + self.centre[None]
+
+        # The function gets all rows at once, since it may compare them: a maximum, a rank, a correlation.
+        predictions = map_blocks(predict, rows.inputs.T, rows_a_block(sum(architecture.sizes)))
+        return self.inspected(predictions, rows.targets.T, rows.weights) / self.unit
+
+
+def inspect_loss(function: LossFunction, shape: tuple[int, ...], dtype: np.dtype) -> InspectedLoss:
+    """Trace `function` on targets of `shape`, compiling nothing."""
+    table = jax.ShapeDtypeStruct(shape, dtype)
+    try:
+        traced = jax.make_jaxpr(lambda predictions, targets: function(predictions, targets))(table, table)
+    except (TypeError, IndexError) as error:
+        raise ValueError(
+            "loss must be a function of (predictions, targets), written with jax.numpy and with no `if` on "
+            f"their values. Tracing it failed: {str(error).splitlines()[0]}"
+        ) from error
+    shapes = [value.shape for value in traced.out_avals]
+    if shapes not in ([()], [shape[:1]], [shape]):
+        raise ValueError(
+            f"loss must return one number, one a row or one a cell. For y of {shape} it gave {shapes}."
+        )
+    digest = hashlib.sha256(str(traced).encode())
+    for constant in traced.consts:
+        digest.update(np.asarray(constant).tobytes())
+    return InspectedLoss(
+        function, len(shape) == 1, shapes != [()], _has_gradient(function, table), digest.hexdigest()
+    )
+
+
+def _has_gradient(function: LossFunction, table: jax.ShapeDtypeStruct) -> bool:
+    """False if JAX has no derivative, or knows that it is zero, as after rounding or counting."""
+    reached = []
+
+    @jax.custom_jvp
+    def probe(value: Array) -> Array:
+        return value
+
+    def note_tangent(values: tuple[Array], tangents: tuple[Array]) -> tuple[Array, Array]:
+        reached.append(not isinstance(tangents[0], SymbolicZero))
+        return values[0], tangents[0]
+
+    probe.defjvp(note_tangent, symbolic_zeros=True)
+    try:
+        jax.eval_shape(jax.grad(lambda p, t: probe(jnp.sum(function(p, t), dtype=table.dtype))), table, table)
+    except (ValueError, NotImplementedError):
+        return False
+    return any(reached)

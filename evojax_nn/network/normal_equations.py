@@ -1,0 +1,85 @@
+"""J'J and J'r for Levenberg-Marquardt, in closed form and in blocks of rows.
+
+A weight's column of J is its node's derivative times the value that the weight carries. Columns are kept
+as rows here, and the residuals r ride along as one more, so that one product gives both results.
+"""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from evojax_nn.network.architecture import Architecture
+from evojax_nn.network.blocks import Rows, sum_over_rows
+from evojax_nn.network.forward import backward, forward, matmul
+
+# From this size of first layer up, forming its pairs costs less than the arithmetic that they save.
+MIN_PAIRED_NODES, MIN_PAIRED_INPUTS = 8, 4
+
+
+def normal_equations(architecture: Architecture, weights: Array, rows: Rows) -> tuple[Array, Array]:
+    n_inputs, n_nodes = architecture.sizes[:2]
+    paired = n_nodes >= MIN_PAIRED_NODES and n_inputs >= MIN_PAIRED_INPUTS
+
+    def in_block(block: Rows) -> tuple[Array, ...]:
+        derivatives, carried, residuals = _factors(architecture, weights, block)
+        first, *later = (_each_with_each(d, c) for d, c in zip(derivatives, carried, strict=True))
+        if not paired:
+            whole = jnp.vstack([first, *later, residuals])
+            return (matmul(whole, whole.T),)
+        # The first layer's entry for weights (j, a) and (k, b) sums d_j d_k x_a x_b. Swapping j with k, or
+        # a with b, changes nothing, so a quarter of the entries give the rest.
+        rest = jnp.vstack([*later, residuals])
+        return (
+            matmul(_pairs(carried[0]), _pairs(derivatives[0]).T),
+            matmul(rest, first.T),
+            matmul(rest, rest.T),
+        )
+
+    n_pairs = (n_nodes**2 + n_inputs**2) // 2 if paired else 0
+    # Half of the numbers that a row takes: matrix products gain from blocks twice the usual size.
+    parts = sum_over_rows(
+        in_block, rows, (2 + architecture.n_weights + n_pairs) * architecture.sizes[-1] // 2
+    )
+    products = _assembled(n_nodes, n_inputs + 1, *parts) if paired else parts[0]
+    return products[:-1, :-1], products[-1, :-1]
+
+
+def _factors(
+    architecture: Architecture, weights: Array, rows: Rows
+) -> tuple[list[Array], list[Array], Array]:
+    """Each layer's derivatives and carried values, and the residuals. The last axis is outputs times rows."""
+    n_outputs = architecture.sizes[-1]
+    values = forward(architecture, weights, rows.inputs)
+    root = jnp.sqrt(rows.weights / n_outputs)[None]
+    seeds = jnp.eye(n_outputs, dtype=root.dtype)[:, :, None] * root[None]
+    by_output = jax.vmap(lambda seed: backward(architecture, weights, values, seed)[1:], out_axes=1)(seeds)
+    derivatives = [each.reshape(len(each), n_outputs * root.size) for each in by_output]
+    carried = [jnp.tile(jnp.vstack([value, jnp.ones_like(root)]), n_outputs) for value in values[:-1]]
+    # Without the barrier, XLA recomputes these inside every product that uses them.
+    return lax.optimization_barrier(
+        (derivatives, carried, ((values[-1] - rows.targets) * root).reshape(1, -1))
+    )
+
+
+def _each_with_each(a: Array, b: Array) -> Array:
+    return (a[:, None] * b[None]).reshape(len(a) * len(b), a.shape[1])
+
+
+def _pairs(a: Array) -> Array:
+    first, second = np.triu_indices(len(a))
+    return a[first] * a[second]
+
+
+def _pair_numbers(count: int) -> np.ndarray:
+    """Where `_pairs` puts each (i, j)."""
+    numbers = np.zeros((count, count), np.int32)
+    numbers[np.triu_indices(count)] = np.arange(count * (count + 1) // 2)
+    return np.maximum(numbers, numbers.T)
+
+
+def _assembled(n_nodes: int, n_carried: int, pairs: Array, cross: Array, rest: Array) -> Array:
+    size = n_nodes * n_carried
+    by_nodes = lax.optimization_barrier(pairs.T[:, _pair_numbers(n_carried)])
+    corner = by_nodes[_pair_numbers(n_nodes)].transpose(0, 2, 1, 3).reshape(size, size)
+    return jnp.block([[lax.optimization_barrier(corner), cross.T], [cross, rest]])

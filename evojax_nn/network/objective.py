@@ -1,0 +1,107 @@
+"""A network on a table, as the objective that methods minimise. `core.objective` describes each member."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from evojax_nn.core.objective import AnyArray
+from evojax_nn.network import squared_error, start, structure
+from evojax_nn.network.architecture import Architecture
+from evojax_nn.network.blocks import Rows, block_elements, map_blocks, rows_a_block
+from evojax_nn.network.custom_loss import CustomLoss
+from evojax_nn.network.normal_equations import normal_equations
+from evojax_nn.network.squared_error import SquaredError
+
+# Above this, the fused form takes seconds to compile and is no faster than matrix products.
+MAX_FUSED_WEIGHTS = 600
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class NetworkObjective:
+    architecture: Architecture = field(metadata={"static": True})
+    criterion: SquaredError | CustomLoss
+    rows: Rows
+    validation: Rows | None
+    allowed: AnyArray
+    n_rows: AnyArray
+    baseline: AnyArray
+    tolerance: AnyArray | None
+    start_range: AnyArray | None  # None asks for Nguyen-Widrow.
+
+    @property
+    def is_least_squares(self) -> bool:
+        return isinstance(self.criterion, SquaredError)
+
+    @property
+    def is_differentiable(self) -> bool:
+        return self.criterion.is_differentiable
+
+    @property
+    def exact(self) -> Array:
+        rounding = 4 * jnp.finfo(self.baseline.dtype).eps
+        return self.baseline * rounding**2 if self.is_least_squares else jnp.array(-jnp.inf)
+
+    @property
+    def families(self) -> Array:
+        return jnp.asarray(self.architecture.families())
+
+    def sample(self, key: Array) -> Array:
+        if self.start_range is None:
+            return start.nguyen_widrow(self.architecture, self.allowed, key, self.baseline.dtype)
+        return self.start_range * start.ranged(self.allowed, key, self.baseline.dtype)
+
+    def connect(self, switches: Array) -> Array:
+        is_output_bias = np.zeros(self.architecture.n_weights, bool)
+        self.architecture.split(is_output_bias)[-1][:, -1] = True
+        return structure.connect(self.architecture, (switches | is_output_bias) & self.allowed)
+
+    def loss(self, weights: Array) -> Array:
+        return self.criterion.value(self.architecture, weights, self.rows, fused=False)
+
+    def losses(self, population: Array) -> Array:
+        fused = self.architecture.n_weights <= MAX_FUSED_WEIGHTS
+        return self._for_each(
+            lambda w: self.criterion.value(self.architecture, w, self.rows, fused), population, fused
+        )
+
+    def loss_and_gradient(self, weights: Array) -> tuple[Array, Array]:
+        return jax.value_and_grad(self.loss)(weights)
+
+    def normal_equations(self, weights: Array) -> tuple[Array, Array]:
+        return normal_equations(self.architecture, weights, self.rows)
+
+    def errors(self, weights: Array, loss: Array) -> Array:
+        return self._errors(weights, self.rows) if self._has_parts else loss[None]
+
+    def validation_errors(self, weights: Array) -> Array | None:
+        return None if self.validation is None else self._errors(weights, self.validation)
+
+    def meets_tolerance(self, errors: Array) -> Array:
+        return jnp.array(False) if self.tolerance is None else jnp.all(errors <= self.tolerance)
+
+    def within_tolerance(self, population: Array, losses: Array) -> Array:
+        if self.tolerance is None or not self._has_parts:
+            return jax.vmap(self.meets_tolerance)(losses[:, None])
+        errors = self._for_each(lambda weights: self._errors(weights, self.rows), population, fused=False)
+        return jax.vmap(self.meets_tolerance)(errors)
+
+    def _for_each(self, function: Callable[[Array], Array], population: Array, fused: bool) -> Array:
+        sizes, n_rows = self.architecture.sizes, len(self.rows.weights)
+        elements = min(n_rows, rows_a_block(sum(sizes))) * (1 if fused else max(sizes[1:]))
+        if not self.is_least_squares:
+            elements = max(elements, n_rows * sizes[-1])
+        return map_blocks(jax.vmap(function), population, block_elements() // elements)
+
+    @property
+    def _has_parts(self) -> bool:
+        return self.is_least_squares and self.architecture.sizes[-1] > 1
+
+    def _errors(self, weights: Array, rows: Rows) -> Array:
+        if self._has_parts:
+            return squared_error.errors_by_output(self.architecture, weights, rows)
+        return self.criterion.value(self.architecture, weights, rows, fused=False)[None]

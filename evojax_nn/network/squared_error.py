@@ -1,0 +1,35 @@
+"""The default loss: the weighted mean, over rows and outputs, of the squared scaled error."""
+
+from dataclasses import dataclass
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from evojax_nn.network.architecture import Architecture
+from evojax_nn.network.blocks import Rows, sum_over_rows
+from evojax_nn.network.forward import forward, matmul
+
+
+@jax.tree_util.register_static
+@dataclass(frozen=True)
+class SquaredError:
+    is_differentiable = True
+
+    def value(self, architecture: Architecture, weights: Array, rows: Rows, fused: bool) -> Array:
+        def in_block(block: Rows) -> Array:
+            outputs = forward(architecture, weights, list(block.inputs) if fused else block.inputs)[-1]
+            squares = sum(jnp.square(o - t) for o, t in zip(outputs, block.targets, strict=True))
+            # A dot product: as a reduction, XLA's CPU back end runs the fused form six times slower.
+            return matmul(squares, block.weights)
+
+        return sum_over_rows(in_block, rows, sum(architecture.sizes)) / len(rows.targets)
+
+
+def errors_by_output(architecture: Architecture, weights: Array, rows: Rows) -> Array:
+    def in_block(block: Rows) -> Array:
+        return matmul(
+            jnp.square(forward(architecture, weights, block.inputs)[-1] - block.targets), block.weights
+        )
+
+    return sum_over_rows(in_block, rows, sum(architecture.sizes))

@@ -1,0 +1,1 @@
+"""What users bring: input checks, column names and scaling. NumPy only."""

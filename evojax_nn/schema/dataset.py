@@ -1,0 +1,62 @@
+"""Inputs, targets and row weights that belong together, and their validation split."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from evojax_nn.schema.table import Table, as_matching_table, as_row_weights
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """Every row has a positive weight, and the weights sum to 1."""
+
+    inputs: Table
+    targets: Table
+    weights: np.ndarray
+
+    @classmethod
+    def checked(cls, inputs: Table, targets: Table, sample_weight: Any = None) -> "Dataset":
+        n_rows = len(inputs.values)
+        if len(targets.values) != n_rows:
+            raise ValueError(f"X has {n_rows} rows, but y has {len(targets.values)}.")
+        if n_rows == 0:
+            raise ValueError("X has no rows. At least 1 is needed.")
+        _check_order(inputs.row_labels, targets.row_labels)
+        data = cls(inputs, targets, as_row_weights(sample_weight, n_rows))
+        return data if data.weights.all() else data.take(data.weights > 0)
+
+    def __len__(self) -> int:
+        return len(self.weights)
+
+    def alike(self, X: Any, y: Any) -> "Dataset":
+        """Validation rows with the same columns."""
+        return self.checked(
+            as_matching_table(X, "The validation X", self.inputs.names, self.inputs.n_columns),
+            as_matching_table(y, "The validation y", self.targets.names, self.targets.n_columns),
+        )
+
+    def take(self, rows: np.ndarray) -> "Dataset":
+        inputs, targets = (
+            Table(table.values[rows], table.names, table.is_vector) for table in (self.inputs, self.targets)
+        )
+        return Dataset(inputs, targets, self.weights[rows] / self.weights[rows].sum())
+
+    def split(self, share: float, seed: int) -> tuple["Dataset", "Dataset"]:
+        """Training rows and validation rows. Rows with equal inputs stay on one side."""
+        distinct, group = np.unique(self.inputs.values, axis=0, return_inverse=True)
+        if len(distinct) < 2:
+            raise ValueError("Validation needs at least 2 rows with different inputs.")
+        n_held = min(max(round(share * len(distinct)), 1), len(distinct) - 1)
+        is_held = np.random.default_rng(seed).permutation(len(distinct))[group.reshape(-1)] < n_held
+        return self.take(~is_held), self.take(is_held)
+
+
+def _check_order(first: Any, second: Any) -> None:
+    """Rows are paired by position. If only one frame was sorted, that would silently pair the wrong ones."""
+    if first is not None and second is not None and not first.equals(second) and first.isin(second).all():
+        raise ValueError(
+            "The rows of X and y have the same labels in another order. Pass y.loc[X.index] to pair them by "
+            "label, or y.to_numpy() to pair them by position."
+        )

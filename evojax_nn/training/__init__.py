@@ -1,0 +1,1 @@
+"""Recipes made of methods."""

@@ -1,0 +1,108 @@
+"""`train`: one network, through a chain of methods."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+import numpy as np
+
+from evojax_nn.core.method import Method
+from evojax_nn.core.objective import Candidate
+from evojax_nn.core.settings import Number
+from evojax_nn.model import Model
+from evojax_nn.network.architecture import Architecture
+from evojax_nn.network.custom_loss import LossFunction
+from evojax_nn.runtime.driver import run_stages
+from evojax_nn.schema.dataset import Dataset
+from evojax_nn.schema.table import as_table
+from evojax_nn.training.options import SEED, Options, as_architecture, as_flag, as_hidden, as_stages
+from evojax_nn.training.problem import pose
+from evojax_nn.training.run import Run
+
+_SHARE = Number(1e-9, 1 - 1e-9, "a share of the rows between 0 and 1, or a pair (X, y)")
+
+
+def train(
+    X: Any,
+    y: Any,
+    *,
+    hidden: int | Sequence[int] | None = None,
+    stages: Sequence[Method] | Method | None = None,
+    seed: int = 0,
+    activation: str | None = None,
+    output: str | None = None,
+    init: str | float = "nguyen-widrow",
+    start: Model | None = None,
+    loss: LossFunction | None = None,
+    tolerance: Any = None,
+    validation: Any = None,
+    sample_weight: Any = None,
+    scale: bool = True,
+    dtype: Any = "float32",
+    progress: bool | None = None,
+) -> Run:
+    """Train one network. Each stage starts from the best individual of the one before.
+
+    Args:
+        X: Inputs, rows by columns, in any units: an array, a list or a data frame.
+        y: Targets: one column or several.
+        hidden: The nodes in the hidden layer, or in each of several, such as `(12, 8)`.
+        stages: The methods, in order. By default `BGA()`, then `LM()` (for a custom loss, CG or RGA).
+        seed: Decides all randomness.
+        activation: Of the hidden nodes: "tanh", the default, or "logistic".
+        output: Of the output nodes: "linear", the default, or "logistic".
+        init: "nguyen-widrow", or a number w for start weights drawn uniformly between -w and w.
+        start: A model to go on from. Its architecture, mask and scaling are kept.
+        loss: A `jax.numpy` function of (predictions, targets) in the user's units, each shaped as `y`.
+            It returns one number, or a value for each row or cell, of which the weighted mean is taken.
+        tolerance: The training error that is good enough, for all outputs or for each. It ends a refiner.
+            A structure search goes on, and shrinks the network.
+        validation: A share of the rows to hold out, or a pair `(X, y)`. Each stage then keeps the network
+            that is best on those rows, and stops when that has not changed for its `patience`.
+        sample_weight: A weight for each row. A weight of 2 is a repeated row.
+        scale: Whether to standardise inputs and targets inside the model.
+        dtype: What the device computes in: "float32" or "float64".
+        progress: True for a progress bar, False for none. By default long runs show one, in a terminal or
+            a notebook.
+
+    Raises:
+        ValueError: On bad input, before training starts.
+    """
+    if start is None:
+        data = Dataset.checked(as_table(X, "X"), as_table(y, "y"), sample_weight)
+        architecture = as_architecture(data, hidden, activation or "tanh", output or "linear")
+    else:
+        architecture = _architecture_of(start, hidden, activation, output)
+        data = Dataset.checked(start.schema.inputs(X), start.schema.targets(y), sample_weight)
+    seed = SEED.checked("seed", seed)
+    options = Options.checked(dtype, scale, loss, tolerance, init)
+    progress = None if progress is None else as_flag("progress", progress)
+
+    with jax.enable_x64(options.dtype == np.float64):
+        problem = pose(*_split(data, validation, seed), architecture, options, start)
+        methods = as_stages(stages, problem.objective)
+        first = None if start is None else Candidate(start.weights.astype(options.dtype), start.active)
+        last, records = run_stages(methods, problem.objective, first, seed, progress)
+    return Run.of(problem, last.best.candidate, np.asarray(last.status), records)
+
+
+def _architecture_of(start: Model, hidden: Any, activation: str | None, output: str | None) -> Architecture:
+    if not isinstance(start, Model):
+        raise ValueError(f"start must be a Model, such as run.model, not a {type(start).__name__}.")
+    given = {
+        "hidden": hidden if hidden is None else as_hidden(hidden),
+        "activation": activation,
+        "output": output,
+    }
+    for name, value in given.items():
+        if value not in (None, own := getattr(start.architecture, name)):
+            raise ValueError(f"{name} is {value!r}, but the start model has {own!r}. Leave {name} out.")
+    return start.architecture
+
+
+def _split(data: Dataset, validation: Any, seed: int) -> tuple[Dataset, Dataset | None]:
+    if validation is None:
+        return data, None
+    if isinstance(validation, tuple | list) and len(validation) == 2:
+        return data, data.alike(*validation)
+    return data.split(_SHARE.checked("validation", validation), seed)

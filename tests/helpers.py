@@ -1,0 +1,42 @@
+"""Tables, and a plain float64 network that shares no code with the package."""
+
+from itertools import pairwise
+
+import numpy as np
+
+from evojax_nn.network.architecture import Architecture
+from evojax_nn.schema.dataset import Dataset
+from evojax_nn.schema.table import as_table
+from evojax_nn.training.options import Options
+from evojax_nn.training.problem import pose
+
+XOR = np.array([[0, 0], [0, 1], [1, 0], [1, 1.0]]), np.array([0, 1, 1, 0.0])
+FUNCTIONS = {"tanh": np.tanh, "logistic": lambda x: 1 / (1 + np.exp(-x)), "linear": lambda x: x}
+
+
+def curve(seed=0, rows=60, noise=0.0):
+    """Most tests use this shape with 4 nodes, so that they share compiled programs."""
+    rng = np.random.default_rng(seed)
+    X = rng.uniform(-1, 1, (rows, 3))
+    return X, np.sin(2 * X[:, 0]) + X[:, 1] * X[:, 2] + noise * rng.normal(size=rows)
+
+
+def r2(predictions, y):
+    return 1 - np.mean(((predictions - y) / np.std(y, axis=0)) ** 2, axis=0)
+
+
+def reference(architecture, weights, X):
+    values, position = X, 0
+    for index, (inputs, nodes) in enumerate(pairwise(architecture.sizes), start=2):
+        layer = weights[position : position + nodes * (inputs + 1)].reshape(nodes, inputs + 1)
+        position += layer.size
+        name = architecture.output if index == len(architecture.sizes) else architecture.activation
+        values = FUNCTIONS[name](values @ layer[:, :-1].T + layer[:, -1])
+    return values
+
+
+def problem_of(X, y, hidden=(4,), activation="tanh", output="linear", sample_weight=None, **given):
+    data = Dataset.checked(as_table(X, "X"), as_table(y, "y"), sample_weight)
+    defaults = {"dtype": "float32", "scale": True, "loss": None, "tolerance": None, "init": "nguyen-widrow"}
+    architecture = Architecture((data.inputs.n_columns, *hidden, data.targets.n_columns), activation, output)
+    return pose(data, None, architecture, Options.checked(**defaults | given))

@@ -1,0 +1,117 @@
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from helpers import curve
+
+import evojax_nn as enn
+from evojax_nn.network import blocks
+
+X, y = curve()
+
+
+def absolute(predictions, targets):
+    return jnp.abs(predictions - targets)
+
+
+def misses(predictions, targets):
+    return jnp.mean(jnp.abs(predictions - targets) > 0.25)
+
+
+def in_numpy(predictions, targets):
+    shape = jax.ShapeDtypeStruct((), predictions.dtype)
+    return jax.pure_callback(
+        lambda p, t: np.median(np.abs(p - t)), shape, predictions, targets, vmap_method="sequential"
+    )
+
+
+@pytest.mark.parametrize("method", [enn.BGA, enn.RGA, enn.SA, enn.SD, enn.SDM, enn.CG, enn.Optax])
+def test_a_loss_in_the_users_units_works_with_every_method_that_can_use_it(method):
+    targets = 5000 + 1000 * y
+    run = enn.train(X, targets, hidden=4, stages=method(), loss=absolute)
+    assert run.loss == pytest.approx(np.mean(np.abs(run.model.predict(X) - targets)))
+    assert run.loss == pytest.approx(run.history.loss.min(), rel=0.1)
+    assert run.loss < 0.5 * np.mean(np.abs(targets - targets.mean()))
+
+
+def test_a_weighted_pinball_loss_finds_the_weighted_quantile():
+    targets, weights = np.arange(100.0), np.where(np.arange(100) < 50, 3, 1)
+    run = enn.train(
+        np.ones(100),
+        targets,
+        hidden=1,
+        sample_weight=weights,
+        loss=lambda p, t: jnp.maximum(0.9 * (t - p), 0.1 * (p - t)),
+    )
+    assert 78.9 <= run.model.predict([1])[0] <= 80.1
+
+
+@pytest.mark.parametrize("loss", [misses, in_numpy, lambda p, t: jnp.abs(jnp.round(p) - t)])
+@pytest.mark.parametrize("method", [enn.SD, enn.SDM, enn.CG, enn.Optax, enn.LM])
+def test_a_loss_without_a_gradient_is_refused_by_refiners(loss, method):
+    with pytest.raises(ValueError, match=f"{method.__name__} .* Use BGA, RGA or SA"):
+        enn.train(X, y, hidden=4, stages=[enn.RGA(), method()], loss=loss)
+
+
+def test_default_stages_suit_a_loss_without_a_gradient():
+    run = enn.train(X, y, hidden=4, loss=misses)
+    assert run.loss == pytest.approx(np.mean(np.abs(run.model.predict(X) - y) > 0.25))
+    assert run.loss < 0.3
+
+
+def test_a_loss_over_the_whole_table_sees_all_rows_despite_blocks(monkeypatch):
+    monkeypatch.setattr(blocks, "CPU_BLOCK_ELEMENTS", 512)
+    rows, targets = curve(rows=601)
+    targets = np.column_stack([targets, rows[:, 0]])
+    stages = [enn.RGA(population=5, steps=3), enn.CG(steps=3)]
+    run = enn.train(rows, targets, hidden=2, stages=stages, loss=lambda p, t: jnp.abs(p - t).max())
+    assert run.history.loss[-1] == pytest.approx(np.abs(run.model.predict(rows) - targets).max(), rel=1e-5)
+
+
+@pytest.mark.parametrize("bad", [np.nan, np.inf, -np.inf])
+def test_individuals_without_a_finite_loss_never_win(bad):
+    stages = [enn.BGA(steps=30), enn.RGA(steps=30), enn.SA(steps=30)]
+    run = enn.train(X, y, hidden=4, stages=stages, loss=lambda p, t: jnp.where(p > 0.5, bad, (p - t) ** 2))
+    assert run.model.predict(X).max() <= 0.5001
+    assert np.isfinite(run.history.loss[-1])
+
+
+def test_a_status_says_when_nothing_is_finite():
+    run = enn.train(X, y, hidden=4, stages=enn.RGA(), loss=lambda p, t: p * jnp.nan)
+    assert run.status is enn.Status.NOT_FINITE
+    assert np.isfinite(run.model.predict(X)).all()
+
+
+def test_a_changed_variable_inside_the_loss_is_noticed():
+    def shifted(predictions, targets):
+        return (predictions - targets - shift) ** 2
+
+    for shift in (1.0, -2.0):
+        run = enn.train(X, y, hidden=4, stages=enn.CG(), loss=shifted)
+        assert np.mean(run.model.predict(X) - y) == pytest.approx(shift, abs=0.01)
+
+
+def test_arctan_is_right_although_some_compiler_settings_break_it():
+    rows, targets = curve(rows=512)
+    run = enn.train(
+        rows, targets, hidden=4, stages=enn.RGA(steps=5), loss=lambda p, t: jnp.arctan((p - t) ** 2)
+    )
+    assert run.history.loss[-1] == pytest.approx(
+        np.mean(np.arctan((run.model.predict(rows) - targets) ** 2)), rel=1e-4
+    )
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"loss": absolute, "stages": enn.LM()}, "LM minimises squared error"),
+        ({"loss": "mae"}, "must be a function"),
+        ({"loss": lambda p: p}, "function of .predictions, targets."),
+        ({"loss": lambda p, t: np.abs(p - t)}, "written with jax.numpy"),
+        ({"loss": lambda p, t: p[:, None] - t}, "one number, one a row"),
+        ({"loss": misses, "sample_weight": np.arange(60)}, "a value for each row"),
+    ],
+)
+def test_bad_losses_are_refused(options, message):
+    with pytest.raises(ValueError, match=message):
+        enn.train(X, y, hidden=4, **options)
