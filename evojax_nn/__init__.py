@@ -8,9 +8,27 @@ if TYPE_CHECKING:
     from evojax_nn.methods import BGA, CG, LM, RGA, SA, SD, SDM, Optax
     from evojax_nn.model import Model, load
     from evojax_nn.training.run import Run
+    from evojax_nn.training.sweep import sweep
+    from evojax_nn.training.sweep_result import Sweep
     from evojax_nn.training.train import train
 
-__all__ = ["BGA", "CG", "LM", "RGA", "SA", "SD", "SDM", "Model", "Optax", "Run", "Status", "load", "train"]
+__all__ = [
+    "BGA",
+    "CG",
+    "LM",
+    "RGA",
+    "SA",
+    "SD",
+    "SDM",
+    "Model",
+    "Optax",
+    "Run",
+    "Status",
+    "Sweep",
+    "load",
+    "sweep",
+    "train",
+]
 
 # Names load on first use, so that importing the package does not import JAX.
 _MODULE_OF = {
@@ -19,6 +37,8 @@ _MODULE_OF = {
     "load": "model",
     "Run": "training.run",
     "Status": "core.status",
+    "Sweep": "training.sweep_result",
+    "sweep": "training.sweep",
     "train": "training.train",
 }
 

@@ -1,10 +1,13 @@
 """Tables, and a plain float64 network that shares no code with the package."""
 
+from functools import cache
 from itertools import pairwise
 
+import jax
 import numpy as np
 
 from evojax_nn.network.architecture import Architecture
+from evojax_nn.runtime.compiler import compiler_options
 from evojax_nn.schema.dataset import Dataset
 from evojax_nn.schema.table import as_table
 from evojax_nn.training.options import Options
@@ -33,6 +36,16 @@ def reference(architecture, weights, X):
         name = architecture.output if index == len(architecture.sizes) else architecture.activation
         values = FUNCTIONS[name](values @ layer[:, :-1].T + layer[:, -1])
     return values
+
+
+@cache
+def _jit(function, options, static):
+    return jax.jit(function, static_argnames=static, compiler_options=dict(options))
+
+
+def compiled(function, method, objective, *static):
+    """`function` under the compiler options that the package would use."""
+    return _jit(function, tuple(compiler_options(method, objective).items()), static)
 
 
 def problem_of(X, y, hidden=(4,), activation="tanh", output="linear", sample_weight=None, **given):

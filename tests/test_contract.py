@@ -6,12 +6,11 @@ import chex
 import jax
 import numpy as np
 import pytest
-from helpers import curve, problem_of, reference
+from helpers import compiled, curve, problem_of, reference
 
 import evojax_nn as enn
 from evojax_nn.core import loop
 from evojax_nn.core.objective import Candidate
-from evojax_nn.runtime.compiler import compiled
 
 STEPS = 30
 METHODS = [

@@ -3,7 +3,7 @@
 import jax
 import numpy as np
 import pytest
-from helpers import problem_of, reference
+from helpers import compiled, problem_of, reference
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
@@ -12,7 +12,6 @@ from evojax_nn.core import noise
 from evojax_nn.methods import LM, chromosome
 from evojax_nn.network import blocks, start, structure
 from evojax_nn.network.architecture import Architecture
-from evojax_nn.runtime.compiler import compiled
 
 seeded = settings(derandomize=True, deadline=None, max_examples=60, database=None)
 KEY = noise.as_key(np.array([123456789, 987654321], np.uint32))

@@ -106,7 +106,7 @@ def test_a_validation_share_keeps_equal_rows_together_and_out_of_the_scaling():
 def test_chunks_change_no_bit(monkeypatch):
     stages = [enn.BGA(steps=20), enn.LM(steps=20)]
     whole = lm(stages=stages)
-    monkeypatch.setattr(driver, "MAX_CHUNK_STEPS", 3)
+    monkeypatch.setattr(driver, "CHUNK_SECONDS", 0)
     chunked = lm(stages=stages)
     np.testing.assert_array_equal(chunked.model.weights, whole.model.weights)
     np.testing.assert_array_equal(chunked.history.loss, whole.history.loss)
@@ -160,7 +160,7 @@ def test_the_progress_bar(asked, terminal, long, shown, monkeypatch, capsys):
     lm(progress=asked)
     printed = capsys.readouterr()
     assert printed.out == ""
-    assert "LM" in printed.err if shown else printed.err == ""
+    assert "100%" in printed.err if shown else printed.err == ""
 
 
 @pytest.mark.parametrize(

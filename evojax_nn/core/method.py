@@ -59,6 +59,10 @@ class Method(ABC, Generic[State]):
         """Roughly how many forward passes a step costs. It only sizes the first chunk of steps."""
         return 10
 
+    def described(self) -> dict[str, Any]:
+        """The settings, as values that print the same in every process."""
+        return dict(vars(self))
+
     @property
     def name(self) -> str:
         return type(self).__name__

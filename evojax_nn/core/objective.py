@@ -46,6 +46,16 @@ class Objective(Protocol):
     def families(self) -> Array:
         """For each weight, the index of the gate that it works with. Crossover keeps families whole."""
 
+    @property
+    def table_length(self) -> int:
+        """The rows that a pass goes over, padding included."""
+
+    def working_elements(self, passes: int) -> int:
+        """Roughly how many numbers a step of that many forward passes holds at once."""
+
+    def within(self, switches: Array) -> "Objective":
+        """The same problem, for the smaller network that `switches` leaves."""
+
     def sample(self, key: Array) -> Array:
         """Random start weights, zero outside `allowed`."""
 

@@ -15,6 +15,8 @@ class Status(IntEnum):
     PRECISION = 6
     DIVERGED = 7
     NOT_FINITE = 8
+    TIME_LIMIT = 9
+    NOT_STARTED = 10
 
     @property
     def message(self) -> str:
@@ -34,4 +36,6 @@ _MESSAGES = {
     Status.PRECISION: "The error is down to rounding. To go below that of float32, pass dtype='float64'.",
     Status.DIVERGED: "The steps overflowed. The model is the best before that. Lower the learning rate.",
     Status.NOT_FINITE: "No network had a finite loss. Check the loss function, or pass dtype='float64'.",
+    Status.TIME_LIMIT: "`max_seconds` ran out. The model is the best so far. With a checkpoint, call again.",
+    Status.NOT_STARTED: "`max_seconds` ran out before this run began. With a checkpoint, call again.",
 }

@@ -1,10 +1,15 @@
 """Any optax optimiser as a method."""
 
+from collections.abc import Callable
 from dataclasses import field
 from typing import Any
 
+import jax
+import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
+from evojax_nn.core import fingerprint
 from evojax_nn.core.method import Proposal
 from evojax_nn.core.objective import Candidate, Objective
 from evojax_nn.core.settings import Count, Patience, Positive
@@ -47,17 +52,24 @@ class Optax(GradientMethod[tuple[Point, Any]]):
         self, objective: Objective, state: tuple[Point, Any], key: Array
     ) -> tuple[tuple[Point, Any], Proposal]:
         point, inner = state
-        weights, active = point.candidate
-        change, inner = self._built().update(
-            point.gradient,
-            inner,
-            weights,
-            value=point.loss,
-            grad=point.gradient,
-            value_fn=lambda trial: objective.loss(trial * active),
+        change, inner = self._update(
+            point, inner, lambda trial: objective.loss(trial * point.candidate.active)
         )
         point = point.moved(objective, change)
         return (point, inner), point.proposal()
+
+    def described(self) -> dict[str, Any]:
+        def first_update(x: Array) -> Any:
+            return self._update(Point(Candidate(x, x > 0), x.sum(), x), self._built().init(x), jnp.sum)
+
+        # An optimiser is a pair of closures, and only what they compute tells one from another.
+        return super().described() | {
+            "optimizer": fingerprint.of_program(jax.make_jaxpr(first_update)(np.ones(2)))
+        }
+
+    def _update(self, point: Point, inner: Any, loss: Callable[[Array], Array]) -> tuple[Array, Any]:
+        extras = {"value": point.loss, "grad": point.gradient, "value_fn": loss}  # For line searches.
+        return self._built().update(point.gradient, inner, point.candidate.weights, **extras)
 
     def _built(self) -> Any:
         import optax  # It takes longer to import than a small run takes.

@@ -1,6 +1,5 @@
 """A user's own loss, which sees predictions and targets in the user's units."""
 
-import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
@@ -11,6 +10,7 @@ import numpy as np
 from jax import Array
 from jax.custom_derivatives import SymbolicZero
 
+from evojax_nn.core import fingerprint
 from evojax_nn.core.objective import AnyArray
 from evojax_nn.network.architecture import Architecture
 from evojax_nn.network.blocks import Rows, map_blocks, rows_a_block
@@ -52,6 +52,10 @@ class CustomLoss:
     def is_differentiable(self) -> bool:
         return self.inspected.is_differentiable
 
+    @property
+    def fingerprint(self) -> str:
+        return self.inspected.fingerprint
+
     def value(self, architecture: Architecture, weights: Array, rows: Rows, fused: bool) -> Array:
         def predict(inputs: Array) -> Array:
             outputs = forward(architecture, weights, list(inputs.T) if fused else inputs.T)[-1]
@@ -77,11 +81,9 @@ def inspect_loss(function: LossFunction, shape: tuple[int, ...], dtype: np.dtype
         raise ValueError(
             f"loss must return one number, one a row or one a cell. For y of {shape} it gave {shapes}."
         )
-    digest = hashlib.sha256(str(traced).encode())
-    for constant in traced.consts:
-        digest.update(np.asarray(constant).tobytes())
+    is_differentiable = _has_gradient(function, table)
     return InspectedLoss(
-        function, len(shape) == 1, shapes != [()], _has_gradient(function, table), digest.hexdigest()
+        function, len(shape) == 1, shapes != [()], is_differentiable, fingerprint.of_program(traced)
     )
 
 

@@ -37,10 +37,7 @@ def normal_equations(architecture: Architecture, weights: Array, rows: Rows) -> 
         )
 
     n_pairs = (n_nodes**2 + n_inputs**2) // 2 if paired else 0
-    # Half of the numbers that a row takes: matrix products gain from blocks twice the usual size.
-    parts = sum_over_rows(
-        in_block, rows, (2 + architecture.n_weights + n_pairs) * architecture.sizes[-1] // 2
-    )
+    parts = sum_over_rows(in_block, rows, (architecture.n_weights + n_pairs) * architecture.sizes[-1])
     products = _assembled(n_nodes, n_inputs + 1, *parts) if paired else parts[0]
     return products[:-1, :-1], products[-1, :-1]
 

@@ -1,7 +1,7 @@
 """A network on a table, as the objective that methods minimise. `core.objective` describes each member."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import jax
 import jax.numpy as jnp
@@ -50,6 +50,18 @@ class NetworkObjective:
     def families(self) -> Array:
         return jnp.asarray(self.architecture.families())
 
+    @property
+    def table_length(self) -> int:
+        return self.rows.weights.shape[-1]
+
+    def working_elements(self, passes: int) -> int:
+        sizes = self.architecture.sizes
+        nodes = min(passes * self.table_length * sum(sizes[1:]), 4 * block_elements())
+        return nodes + self.table_length * (sizes[0] + sizes[-1]) + 8 * passes * self.architecture.n_weights
+
+    def within(self, switches: Array) -> "NetworkObjective":
+        return replace(self, allowed=self.connect(switches))
+
     def sample(self, key: Array) -> Array:
         if self.start_range is None:
             return start.nguyen_widrow(self.architecture, self.allowed, key, self.baseline.dtype)
@@ -91,7 +103,7 @@ class NetworkObjective:
         return jax.vmap(self.meets_tolerance)(errors)
 
     def _for_each(self, function: Callable[[Array], Array], population: Array, fused: bool) -> Array:
-        sizes, n_rows = self.architecture.sizes, len(self.rows.weights)
+        sizes, n_rows = self.architecture.sizes, self.table_length
         elements = min(n_rows, rows_a_block(sum(sizes))) * (1 if fused else max(sizes[1:]))
         if not self.is_least_squares:
             elements = max(elements, n_rows * sizes[-1])

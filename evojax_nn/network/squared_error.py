@@ -15,6 +15,7 @@ from evojax_nn.network.forward import forward, matmul
 @dataclass(frozen=True)
 class SquaredError:
     is_differentiable = True
+    fingerprint = "squared error"
 
     def value(self, architecture: Architecture, weights: Array, rows: Rows, fused: bool) -> Array:
         def in_block(block: Rows) -> Array:

@@ -11,8 +11,9 @@ _STREAM = 1000  # Clear of the streams that methods draw from the same key.
 
 
 def ranged(allowed: Array, key: Array, dtype: DTypeLike) -> Array:
-    """Uniform between -1 and 1."""
-    return jnp.where(allowed, 2 * noise.uniform(key, _STREAM, allowed.shape, dtype) - 1, 0)
+    """Uniform between -1 and 1. Draws go to the allowed weights in turn, so padding changes none."""
+    draws = 2 * noise.uniform(key, _STREAM, allowed.shape, dtype) - 1
+    return jnp.where(allowed, draws[jnp.cumsum(allowed) - 1], 0)
 
 
 def nguyen_widrow(architecture: Architecture, allowed: Array, key: Array, dtype: DTypeLike) -> Array:

@@ -27,6 +27,14 @@ def connect(architecture: Architecture, switches: AnyArray) -> AnyArray:
     return join(masks)
 
 
+def first_nodes(architecture: Architecture, hidden: tuple[int, ...]) -> np.ndarray:
+    """The switches that leave only that many nodes in each hidden layer."""
+    switches = np.ones(architecture.n_weights, bool)
+    for layer, nodes in zip(architecture.split(switches)[:-1], hidden, strict=True):
+        layer[nodes:] = False
+    return switches
+
+
 def compact(architecture: Architecture, active: np.ndarray) -> tuple[Architecture, np.ndarray]:
     """The architecture without its removed nodes, and the mask of the weights that it keeps."""
     kept = np.ones_like(active)

@@ -1,52 +1,86 @@
-"""Runs the loop in chunks, so that the host can show progress and hear Ctrl-C between them."""
+"""Runs pools to their end in chunks. Progress, checkpoints, deadlines and Ctrl-C live between the chunks."""
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Generator, Sequence
+from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
+from contextlib import closing
+from itertools import islice
 from time import perf_counter
 
 import jax
-import numpy as np
 
-from evojax_nn.core import loop
-from evojax_nn.core.loop import Record, Stage
-from evojax_nn.core.method import Method
-from evojax_nn.core.objective import Candidate, Objective
-from evojax_nn.core.status import Status
-from evojax_nn.runtime.compiler import compiled
+from evojax_nn.runtime.checkpoint import Checkpoint
+from evojax_nn.runtime.pool import Pool
 from evojax_nn.runtime.progress import ProgressBar
 
-MAX_CHUNK_STEPS = 1024
 CHUNK_SECONDS = 0.25
-# Roughly the multiply-adds that a laptop does in that time. It sizes the first chunk, and the clock the rest.
-CHUNK_WORK = 10**10
 
 
-def run_stages(
-    methods: Sequence[Method], objective: Objective, start: Candidate | None, seed: int, progress: bool | None
-) -> tuple[Stage, list[tuple[int, Record]]]:
-    """The last stage at its end, and the history in pieces, each with its stage's position."""
-    records = []
-    with ProgressBar(sum(method.steps for method in methods), progress) as bar:
-        for position, method in enumerate(methods):
-            earlier = sum(method.steps for method in methods[:position])
-            stage = compiled(loop.begin, method, objective)(
-                method, objective, start, np.uint32(seed), np.uint32(position)
+def drive(
+    pools: Sequence[Pool],
+    n_workers: int,
+    progress: bool | None,
+    deadline: float,
+    checkpoint: Checkpoint | None,
+) -> None:
+    """Advance `pools` until they finish or `perf_counter` passes `deadline`, but for one chunk at least."""
+    if checkpoint:
+        checkpoint.resume(pools)
+    with ProgressBar(
+        lambda: tuple(map(sum, zip(*(pool.progress() for pool in pools), strict=True))), progress
+    ) as bar:
+        while not all(pool.is_finished for pool in pools):
+            pause = min(deadline, checkpoint.due if checkpoint else math.inf)
+            # Ctrl-C can strike the main thread anywhere, so a pool that will be saved advances in another.
+            chunks = (
+                _in_threads(pools, n_workers, pause)
+                if checkpoint or n_workers > 1
+                else _in_turn(pools, pause)
             )
-            for stage, record in _chunks(method, objective, stage):  # noqa: B020
-                records.append((position, record))
-                bar.update(earlier + int(np.asarray(stage.step)), method.name)
-            start = stage.best.candidate
-        bar.update(earlier + method.steps, method.name)
-    return stage, records
+            try:
+                with closing(chunks):
+                    for _ in chunks:
+                        bar.update()
+            except KeyboardInterrupt:
+                if checkpoint:
+                    checkpoint.save(pools)
+                raise
+            if checkpoint:
+                checkpoint.save(pools)
+            if perf_counter() >= deadline:
+                break
 
 
-def _chunks(method: Method, objective: Objective, stage: Stage) -> Iterator[tuple[Stage, Record]]:
-    advance = compiled(loop.advance, method, objective, "history_length")
-    n_weights = objective.allowed.size
-    n_steps = CHUNK_WORK / (method.step_work(n_weights) * n_weights * float(objective.n_rows))
-    while np.asarray(stage.status) == Status.RUNNING:
-        started, first = perf_counter(), np.asarray(stage.step)
-        length = min(max(int(n_steps), 1), MAX_CHUNK_STEPS)
-        stage, history = advance(method, objective, stage, length, history_length=MAX_CHUNK_STEPS)
-        taken = int(np.asarray(stage.step) - first)
-        n_steps = taken * CHUNK_SECONDS / (perf_counter() - started)
-        yield stage, jax.tree.map(lambda column, taken=taken: np.asarray(column)[:taken], history)
+def _in_turn(pools: Sequence[Pool], pause: float) -> Generator[None, None, None]:
+    for pool in pools:
+        while not pool.is_finished:
+            pool.advance(_chunk_seconds(pause))
+            yield
+            if perf_counter() >= pause:
+                return
+
+
+def _in_threads(pools: Sequence[Pool], n_workers: int, pause: float) -> Generator[None, None, None]:
+    """Keep the first unfinished pools busy, a thread each. However this ends, no chunk is left half done."""
+    device = jax.config.values["jax_default_device"]
+
+    def advance(pool: Pool) -> Pool:
+        with jax.default_device(device):  # The caller's choice holds for its own thread only.
+            pool.advance(_chunk_seconds(pause))
+        return pool
+
+    waiting = (pool for pool in pools if not pool.is_finished)
+    with ThreadPoolExecutor(n_workers) as workers:
+        running = {workers.submit(advance, pool) for pool in islice(waiting, n_workers)}
+        while running:
+            done, running = wait(running, return_when=FIRST_COMPLETED)
+            for pool in [future.result() for future in done]:
+                if perf_counter() < pause and (
+                    following := next(waiting, None) if pool.is_finished else pool
+                ):
+                    running.add(workers.submit(advance, following))
+            yield
+
+
+def _chunk_seconds(pause: float) -> float:
+    return min(CHUNK_SECONDS, pause - perf_counter())

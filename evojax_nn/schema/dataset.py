@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from evojax_nn.schema.table import Table, as_matching_table, as_row_weights
+from evojax_nn.schema.table import Table, as_groups, as_matching_table, as_row_weights
 
 
 @dataclass(frozen=True)
@@ -15,16 +15,19 @@ class Dataset:
     inputs: Table
     targets: Table
     weights: np.ndarray
+    groups: np.ndarray | None = None
 
     @classmethod
-    def checked(cls, inputs: Table, targets: Table, sample_weight: Any = None) -> "Dataset":
+    def checked(
+        cls, inputs: Table, targets: Table, sample_weight: Any = None, groups: Any = None
+    ) -> "Dataset":
         n_rows = len(inputs.values)
         if len(targets.values) != n_rows:
             raise ValueError(f"X has {n_rows} rows, but y has {len(targets.values)}.")
         if n_rows == 0:
             raise ValueError("X has no rows. At least 1 is needed.")
         _check_order(inputs.row_labels, targets.row_labels)
-        data = cls(inputs, targets, as_row_weights(sample_weight, n_rows))
+        data = cls(inputs, targets, as_row_weights(sample_weight, n_rows), as_groups(groups, n_rows))
         return data if data.weights.all() else data.take(data.weights > 0)
 
     def __len__(self) -> int:
@@ -41,16 +44,8 @@ class Dataset:
         inputs, targets = (
             Table(table.values[rows], table.names, table.is_vector) for table in (self.inputs, self.targets)
         )
-        return Dataset(inputs, targets, self.weights[rows] / self.weights[rows].sum())
-
-    def split(self, share: float, seed: int) -> tuple["Dataset", "Dataset"]:
-        """Training rows and validation rows. Rows with equal inputs stay on one side."""
-        distinct, group = np.unique(self.inputs.values, axis=0, return_inverse=True)
-        if len(distinct) < 2:
-            raise ValueError("Validation needs at least 2 rows with different inputs.")
-        n_held = min(max(round(share * len(distinct)), 1), len(distinct) - 1)
-        is_held = np.random.default_rng(seed).permutation(len(distinct))[group.reshape(-1)] < n_held
-        return self.take(~is_held), self.take(is_held)
+        groups = None if self.groups is None else self.groups[rows]
+        return Dataset(inputs, targets, self.weights[rows] / self.weights[rows].sum(), groups)
 
 
 def _check_order(first: Any, second: Any) -> None:

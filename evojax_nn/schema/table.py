@@ -82,6 +82,23 @@ def as_row_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
     return relative / relative.sum()
 
 
+def as_groups(groups: Any, n_rows: int) -> np.ndarray | None:
+    """Labels of any type, as whole numbers."""
+    if groups is None:
+        return None
+    import pandas as pd
+
+    labels = np.asarray(groups, dtype=object)
+    if labels.shape not in ((n_rows,), (n_rows, 1)):
+        raise ValueError(
+            f"groups must hold one label for each of the {n_rows} rows, but has the shape {labels.shape}."
+        )
+    codes = pd.factorize(labels.reshape(-1))[0]
+    if codes.min() < 0:
+        raise ValueError(f"groups has a missing label in row {codes.argmin()} (counted from 0).")
+    return codes
+
+
 def _column_names(data: Any, label: str) -> Names:
     if not hasattr(data, "columns"):
         return None

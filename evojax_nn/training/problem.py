@@ -1,12 +1,14 @@
 """The bridge between the user's units on the host and the scaled objective on the device."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
+from evojax_nn.core import fingerprint
 from evojax_nn.core.objective import Candidate
 from evojax_nn.core.status import Status
 from evojax_nn.model import Model
@@ -19,6 +21,7 @@ from evojax_nn.network.structure import connect
 from evojax_nn.schema.dataset import Dataset
 from evojax_nn.schema.scaling import Columns, Scaling
 from evojax_nn.schema.schema import Schema
+from evojax_nn.schema.splits import Split
 from evojax_nn.training.options import Options, as_tolerance
 
 # The device aims a little below the tolerance, so that the float64 error meets it despite rounding.
@@ -31,10 +34,43 @@ class Problem:
 
     data: Dataset
     validation: Dataset | None
+    options: Options
     schema: Schema
     objective: NetworkObjective
     units: np.ndarray
     tolerance: np.ndarray | None
+    input_varies: np.ndarray
+    output_learns: np.ndarray
+
+    def resized(self, architecture: Architecture) -> "Problem":
+        allowed = _allowed(architecture, self.input_varies, self.output_learns)
+        return replace(self, objective=replace(self.objective, architecture=architecture, allowed=allowed))
+
+    def rounding_error(self) -> np.ndarray | None:
+        """Each output's squared error that is as good as exact, or None under a custom loss."""
+        resolution = 100 * float(np.finfo(self.objective.baseline.dtype).eps)
+        return (
+            self.units * float(self.objective.baseline) * resolution**2
+            if self.objective.is_least_squares
+            else None
+        )
+
+    def identity(self) -> dict[str, str]:
+        """All that defines this problem, by the names that users know."""
+        objective, held = self.objective, self.validation
+        return {
+            "X": fingerprint.of_arrays(self.data.inputs.values),
+            "y": fingerprint.of_arrays(self.data.targets.values),
+            "sample_weight": fingerprint.of_arrays(self.data.weights),
+            "validation": fingerprint.of_arrays(held.inputs.values, held.targets.values) if held else "None",
+            "activation": objective.architecture.activation,
+            "output": objective.architecture.output,
+            "scale": str(self.options.scale),
+            "dtype": self.options.dtype.name,
+            "init": str(self.options.start_range or "nguyen-widrow"),
+            "tolerance": str(None if self.tolerance is None else self.tolerance.tolist()),
+            "loss": objective.criterion.fingerprint,
+        }
 
     def model(self, candidate: Candidate) -> Model:
         return Model.compacted(self.objective.architecture, *candidate, self.schema)
@@ -105,7 +141,24 @@ def pose(
         tolerance=None if tolerance is None else _scaled_tolerance(tolerance, units, dtype),
         start_range=None if options.start_range is None else _cast(options.start_range, dtype),
     )
-    return Problem(data, validation, schema, objective, units, tolerance)
+    return Problem(data, validation, options, schema, objective, units, tolerance, inputs.varies, learns)
+
+
+def pose_folds(splits: Sequence[Split], architecture: Architecture, options: Options) -> list[Problem]:
+    """Problems whose objectives stack, padded with rows of weight 0. They never see the validation rows."""
+    problems = [replace(pose(train, None, architecture, options), validation=held) for train, held in splits]
+    length, first = max(len(problem.data) for problem in problems), problems[0].objective.criterion
+    if isinstance(first, CustomLoss) and not first.inspected.is_per_row:
+        raise ValueError("With folds, the loss must return a value for each row, not their mean.")
+
+    def stackable(objective: NetworkObjective) -> NetworkObjective:
+        (inputs, targets, weights), extra = objective.rows, (0, length - objective.table_length)
+        inputs, targets = (np.pad(table, ((0, 0), extra), "edge") for table in (inputs, targets))
+        rows = Rows(inputs, targets, np.pad(weights, extra))
+        criterion = jax.tree.unflatten(jax.tree.structure(first), jax.tree.leaves(objective.criterion))
+        return replace(objective, rows=rows, criterion=criterion)
+
+    return [replace(problem, objective=stackable(problem.objective)) for problem in problems]
 
 
 def _fit_schema(data: Dataset, inputs: Columns, targets: Columns, output: str, scale: bool) -> Schema:

@@ -1,14 +1,12 @@
 """The result of training."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from evojax_nn.core.loop import Record
-from evojax_nn.core.objective import AnyArray, Candidate
 from evojax_nn.core.status import Status
 from evojax_nn.model import Model
+from evojax_nn.runtime.ledger import Arrays, Ledger
 from evojax_nn.training.problem import Problem
 
 HISTORY = np.dtype(
@@ -28,52 +26,55 @@ class Run:
 
     Attributes:
         model: The last stage's best network, without what was pruned.
-        loss: Its training error: the mean squared error in the user's units, or the custom loss.
-        validation_loss: The same on the validation rows, or None.
+        errors: Its training error in the user's units: each output's mean squared error, or the custom loss.
+        validation_loss: The mean of the same on the validation rows, or None.
+        steps: The steps taken, over all stages.
         status: Why the last stage stopped.
-        history: A NumPy record array with a row for each step taken. `pandas.DataFrame` accepts it.
     """
 
     model: Model
-    loss: float
+    errors: np.ndarray
     validation_loss: float | None
+    steps: int
     status: Status
-    history: np.recarray
+    _history: np.recarray | None
 
     @classmethod
-    def of(
-        cls, problem: Problem, best: Candidate, status: AnyArray, records: Sequence[tuple[int, Record]]
-    ) -> "Run":
+    def of(cls, problem: Problem, ledger: Ledger, row: int) -> "Run":
         """Report on what the device found, in float64 and the user's units."""
-        model = problem.model(best)
-        errors = problem.errors(model, problem.data)
-        held_out = (
-            None if problem.validation is None else float(problem.errors(model, problem.validation).mean())
+        model, held = problem.model(ledger.candidate(row)), problem.validation
+        errors, status = problem.errors(model, problem.data), Status(int(ledger.status[row]))
+        records = ledger.history_of(row)
+        return cls(
+            model,
+            errors,
+            None if held is None else float(problem.errors(model, held).mean()),
+            int(ledger.steps[row]),
+            Status.TIME_LIMIT if status is Status.RUNNING else problem.confirmed(status, errors),
+            _as_history(records, problem.units) if records else None,
         )
-        reason = problem.confirmed(Status(int(status)), errors)
-        return cls(model, float(errors.mean()), held_out, reason, _as_history(records, problem.units))
 
     @property
-    def steps(self) -> int:
-        """The steps taken, over all stages."""
-        return len(self.history)
+    def loss(self) -> float:
+        """The training error of `model`, averaged over outputs, with no penalty in it."""
+        return float(self.errors.mean())
+
+    @property
+    def history(self) -> np.recarray:
+        """A NumPy record array with a row for each step taken. `pandas.DataFrame` accepts it."""
+        if self._history is None:
+            raise AttributeError("A sweep keeps its runs' histories only with history=True.")
+        return self._history
 
     def __repr__(self) -> str:
         held_out = "" if self.validation_loss is None else f", validation loss {self.validation_loss:.4g}"
         return f"Run(loss {self.loss:.4g}{held_out}, {self.steps} steps, {self.model})\n{self.status.message}"
 
 
-def _as_history(chunks: Sequence[tuple[int, Record]], units: np.ndarray) -> np.recarray:
-    """The device's records, each with its stage's position, as one table in the user's units."""
-
-    def in_units(errors: AnyArray) -> AnyArray:
-        return np.nan if errors is None else errors @ (units / len(units))
-
-    history = np.empty(sum(len(record.errors) for _, record in chunks), HISTORY)
+def _as_history(records: Arrays, units: np.ndarray) -> np.recarray:
+    history = np.empty(len(records["stage"]), HISTORY)
     history["step"] = np.arange(1, len(history) + 1)
-    rest = history
-    for position, record in chunks:
-        rows, rest = rest[: len(record.errors)], rest[len(record.errors) :]
-        rows["stage"], rows["n_weights"] = position, record.n_weights
-        rows["loss"], rows["validation_loss"] = in_units(record.errors), in_units(record.validation_errors)
+    history["stage"], history["n_weights"] = records["stage"], records["n_weights"]
+    for column, name in (("loss", "errors"), ("validation_loss", "validation_errors")):
+        history[column] = records[name] @ (units / len(units)) if name in records else np.nan
     return history.view(np.recarray)

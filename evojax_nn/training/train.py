@@ -6,16 +6,22 @@ from typing import Any
 import jax
 import numpy as np
 
+from evojax_nn.core import fingerprint
 from evojax_nn.core.method import Method
 from evojax_nn.core.objective import Candidate
 from evojax_nn.core.settings import Number
 from evojax_nn.model import Model
 from evojax_nn.network.architecture import Architecture
 from evojax_nn.network.custom_loss import LossFunction
-from evojax_nn.runtime.driver import run_stages
+from evojax_nn.runtime.archive import PathLike
+from evojax_nn.runtime.batch import Layout
+from evojax_nn.runtime.driver import drive
+from evojax_nn.runtime.pool import MAX_CHUNK_STEPS, Pool, Runs, stacked
 from evojax_nn.schema.dataset import Dataset
+from evojax_nn.schema.splits import hold_out
 from evojax_nn.schema.table import as_table
-from evojax_nn.training.options import SEED, Options, as_architecture, as_flag, as_hidden, as_stages
+from evojax_nn.training.controls import Controls, stages_identity
+from evojax_nn.training.options import SEED, Options, as_architecture, as_hidden, as_stages
 from evojax_nn.training.problem import pose
 from evojax_nn.training.run import Run
 
@@ -40,6 +46,8 @@ def train(
     scale: bool = True,
     dtype: Any = "float32",
     progress: bool | None = None,
+    max_seconds: float | None = None,
+    checkpoint: PathLike | None = None,
 ) -> Run:
     """Train one network. Each stage starts from the best individual of the one before.
 
@@ -64,10 +72,13 @@ def train(
         dtype: What the device computes in: "float32" or "float64".
         progress: True for a progress bar, False for none. By default long runs show one, in a terminal or
             a notebook.
+        max_seconds: Stop after about this long, with the best model so far.
+        checkpoint: A file to save the run to as it goes. If it exists, the same call resumes from it.
 
     Raises:
         ValueError: On bad input, before training starts.
     """
+    controls = Controls.checked(progress, max_seconds, checkpoint)
     if start is None:
         data = Dataset.checked(as_table(X, "X"), as_table(y, "y"), sample_weight)
         architecture = as_architecture(data, hidden, activation or "tanh", output or "linear")
@@ -76,14 +87,21 @@ def train(
         data = Dataset.checked(start.schema.inputs(X), start.schema.targets(y), sample_weight)
     seed = SEED.checked("seed", seed)
     options = Options.checked(dtype, scale, loss, tolerance, init)
-    progress = None if progress is None else as_flag("progress", progress)
 
     with jax.enable_x64(options.dtype == np.float64):
         problem = pose(*_split(data, validation, seed), architecture, options, start)
         methods = as_stages(stages, problem.objective)
-        first = None if start is None else Candidate(start.weights.astype(options.dtype), start.active)
-        last, records = run_stages(methods, problem.objective, first, seed, progress)
-    return Run.of(problem, last.best.candidate, np.asarray(last.status), records)
+
+    def identity() -> dict[str, str]:
+        origin = fingerprint.of_arrays(start.weights, start.active) if start else "None"
+        own = {"call": "train", "hidden": str(architecture.hidden), "seed": str(seed), "start": origin}
+        return own | problem.identity() | stages_identity(methods)
+
+    runs = Runs(stacked([methods], options.dtype), np.array([seed], np.uint32))
+    first = Candidate(start.weights, start.active) if start else None
+    pool = Pool(problem.objective, runs, Layout(history_length=MAX_CHUNK_STEPS), [1] * len(methods), first)
+    drive([pool], 1, controls.progress, controls.deadline, controls.checkpoint(identity))
+    return Run.of(problem, pool.ledger, 0)
 
 
 def _architecture_of(start: Model, hidden: Any, activation: str | None, output: str | None) -> Architecture:
@@ -105,4 +123,4 @@ def _split(data: Dataset, validation: Any, seed: int) -> tuple[Dataset, Dataset 
         return data, None
     if isinstance(validation, tuple | list) and len(validation) == 2:
         return data, data.alike(*validation)
-    return data.split(_SHARE.checked("validation", validation), seed)
+    return hold_out(data, _SHARE.checked("validation", validation), seed)

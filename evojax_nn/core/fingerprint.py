@@ -1,0 +1,21 @@
+"""Short digests that tell data and functions apart, and are the same in every process."""
+
+import hashlib
+import re
+from typing import Any
+
+import numpy as np
+
+
+def of_arrays(*arrays: Any) -> str:
+    digest = hashlib.sha256()
+    for array in arrays:
+        digest.update(repr(np.shape(array)).encode())
+        digest.update(np.ascontiguousarray(array).tobytes())
+    return f"#{digest.hexdigest()[:16]}"
+
+
+def of_program(traced: Any) -> str:
+    """Of what `jax.make_jaxpr` returns, with the values that the function read from around it."""
+    text = re.sub(r" at 0x[0-9a-fA-F]+", "", str(traced))
+    return of_arrays(text.encode(), *traced.consts)

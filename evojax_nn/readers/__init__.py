@@ -1,0 +1,1 @@
+"""Table files in, data frames out."""

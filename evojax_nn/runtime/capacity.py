@@ -1,0 +1,51 @@
+"""How many runs a batch holds, and where."""
+
+import os
+
+import jax
+
+from evojax_nn.core.method import Method
+from evojax_nn.core.objective import Objective
+from evojax_nn.runtime.batch import Layout
+
+# Roughly the multiply-adds that a CPU core does in a second. It sizes the first chunk; the clock, the rest.
+CHUNK_WORK = 4e10
+MAX_CPU_SLOTS = 256
+MAX_ACCELERATOR_SLOTS = 4096
+ACCELERATOR_ELEMENTS = 2**29
+# A lockstep loop copies its whole history buffer in every step, so a batch keeps a short one.
+BATCH_HISTORY = 128
+
+
+def step_work(method: Method, objective: Objective) -> int:
+    n_weights = objective.allowed.shape[-1]
+    return method.step_work(n_weights) * n_weights * objective.table_length
+
+
+def sweep_layout(history: bool) -> Layout:
+    devices = tuple(jax.local_devices())
+    # Under `jax.distributed` the default device is a local one.
+    shared = devices if len(devices) > 1 else ()
+    return Layout(shared, jax.default_backend() != "cpu", alone=False, history_length=BATCH_HISTORY * history)
+
+
+def n_workers(layout: Layout) -> int:
+    """How many batches run at once. JAX sees a CPU as one device, so threads give each core its own."""
+    if layout.devices or layout.lockstep:
+        return 1
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def n_slots(layout: Layout, method: Method, objective: Objective, n_runs: int) -> int:
+    """The size of a batch over all of its devices."""
+    n_devices = len(layout.devices) or 1
+    if layout.lockstep:
+        # Empty slots cost as much as full ones here, so a small sweep gets a smaller batch.
+        fit = ACCELERATOR_ELEMENTS // objective.working_elements(
+            method.step_work(objective.allowed.shape[-1])
+        )
+        most = min(MAX_ACCELERATOR_SLOTS, fit, 1 << (-(-n_runs // n_devices) - 1).bit_length())
+    else:
+        # About 200 steps of every slot in a second: enough to hide the host's work between chunks.
+        most = min(MAX_CPU_SLOTS, int(CHUNK_WORK / 200 / step_work(method, objective)))
+    return max(most, 1) * n_devices
