@@ -1,0 +1,103 @@
+"""Each method, warm, through `enn.train`, beside its peers."""
+
+from collections.abc import Iterator
+from functools import partial
+from itertools import product
+
+import numpy as np
+
+import evojax_nn as enn
+from benchmarks import peers
+from benchmarks.tasks import SHAPES, Scope, generated
+from benchmarks.timing import Row, Runner, installed, race
+from evojax_nn.core.method import Method
+
+GENERATIONS = {"tiny": 300, "small": 300, "medium": 100, "large": 20, "wide": 50, "deep": 100}
+LM_STEPS = {"small": 300, "medium": 100, "large": 30, "deep": 100}
+N_SEEDS = 7
+
+
+def task_of(shape: str) -> peers.Task:
+    n_inputs, hidden, n_rows, population = SHAPES[shape]
+    return peers.Task(*generated(n_rows, n_inputs), hidden, population)
+
+
+def ours(task: peers.Task, method: Method, tolerance: float | None = None) -> Runner:
+    def run(seed: int) -> tuple[float, int]:
+        found = enn.train(
+            task.X, task.y, hidden=task.hidden, stages=method, seed=seed, tolerance=tolerance, progress=False
+        )
+        return found.loss, found.steps
+
+    return run
+
+
+def generations(scope: Scope) -> Iterator[Row]:
+    """One generation against evosax, which gets the best of six settings, chosen on another seed."""
+    has_peer = installed("evosax")
+    rivals = {"SimpleGA": ((enn.RGA, enn.BGA), (0.0, 0.5)), "SimulatedAnnealing": ((enn.SA,), (5.0, 0.001))}
+    for shape, (peer, (methods, rates)) in product(scope.shapes, rivals.items()):
+        task, steps = task_of(shape), scope.count(GENERATIONS[shape])
+        runners = {
+            m.__name__: ours(task, m(population=task.population, steps=steps, patience=steps))
+            for m in methods
+        }
+        if has_peer:
+            run = peers.evosax(task, peer, steps)
+            std, rate = min(product((0.01, 0.03, 0.1), rates), key=lambda setting: run(100, *setting)[0])
+            runners[peer] = partial(peers.evosax(task, peer, steps), std=std, rate=rate)
+        timings = race(runners, scope.count(N_SEEDS))
+        for method in methods:
+            yield {"method": method.__name__} | _compared(
+                shape, timings, method.__name__, "step", [peer] * has_peer
+            )
+
+
+def lm_steps(scope: Scope) -> Iterator[Row]:
+    """One LM step, rejected ones included, against the fastest of optimistix's and SciPy's solvers."""
+    has_peer = installed("optimistix")
+    for shape in (shape for shape in LM_STEPS if shape in scope.shapes):
+        task, steps = task_of(shape), scope.count(LM_STEPS[shape])
+        rivals = {
+            f"optimistix {name}": peers.optimistix(task, name, steps)
+            for name in ("Cholesky", "QR") * has_peer
+        }
+        rivals |= {f"SciPy {name}": peers.scipy_lm(task, name, steps) for name in ("lm", "trf")}
+        trial = race(rivals, 1)
+        # Only the faster of each library's two goes on, since the slower can take minutes.
+        pairs = zip(list(rivals)[::2], list(rivals)[1::2], strict=True)
+        kept = [min(pair, key=lambda name: trial[name].step) for pair in pairs]
+        runners = {"LM": ours(task, enn.LM(steps=steps, patience=steps))} | {
+            name: rivals[name] for name in kept
+        }
+        timings = race(runners, scope.count(N_SEEDS))
+        timings |= {name: timings[name]._replace(first=trial[name].first) for name in kept}
+        yield _compared(shape, timings, "LM", "step", kept) | {
+            "optimistix loss": timings[kept[0]].loss if has_peer else None
+        }
+
+
+def cg_to_a_loss(scope: Scope) -> Iterator[Row]:
+    """The time to reach the median loss that SciPy's CG has after 100 steps."""
+    has_peer = installed("optimistix")
+    for shape in (shape for shape in scope.shapes if shape != "tiny"):
+        task, most = task_of(shape), scope.count(5000)
+        goal = float(
+            np.median([peers.scipy_cg(task, scope.count(100), 0)(seed)[0] for seed in range(100, 103)])
+        )
+        rivals = {"SciPy": peers.scipy_cg(task, most, goal)}
+        if has_peer:
+            rivals["optimistix"] = peers.optimistix(task, "CG", most, goal)
+        timings = race({"CG": ours(task, enn.CG(steps=most), goal)} | rivals, scope.count(N_SEEDS))
+        yield _compared(shape, timings, "CG", "seconds", list(rivals)) | {"goal": goal}
+
+
+def _compared(shape: str, timings: dict, name: str, measure: str, rivals: list[str]) -> Row:
+    own = timings[name]
+    row = {"shape": shape, "µs": 1e6 * getattr(own, measure), "loss": own.loss, "first call s": own.first}
+    if rivals:
+        fastest = min(rivals, key=lambda rival: getattr(timings[rival], measure))
+        peer = timings[fastest]
+        row |= {"peer": fastest, "peer µs": 1e6 * getattr(peer, measure), "peer loss": peer.loss}
+        row |= {"peer first call s": peer.first, "ratio": row["peer µs"] / row["µs"]}
+    return row

@@ -1,0 +1,198 @@
+"""The same work in evosax, optimistix and SciPy, each in its best ordinary set-up.
+
+Each function returns a run: a callable from a seed to the final loss and the steps taken. All take
+standardised data, draw Nguyen-Widrow start weights, and use a plain matrix network.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from benchmarks.timing import Runner
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    X: np.ndarray
+    y: np.ndarray
+    hidden: tuple[int, ...]
+    population: int
+
+    @property
+    def shapes(self) -> list[tuple[int, int]]:
+        return list(pairwise((self.X.shape[1], *self.hidden, 1)))
+
+    @cached_property
+    def on_device(self) -> tuple[jax.Array, jax.Array]:
+        return jnp.asarray(self.X, "float32"), jnp.asarray(self.y, "float32")
+
+    def starts(self, seed: int, count: int = 1) -> np.ndarray:
+        rng, parts = np.random.default_rng(seed), []
+        for inputs, nodes in self.shapes[:-1]:
+            layer = rng.uniform(-1, 1, (count, inputs + 1, nodes))
+            layer[:, :-1] /= np.linalg.norm(layer[:, :-1], axis=1, keepdims=True)
+            parts.append(0.7 * nodes ** (1 / inputs) * layer.reshape(count, -1))
+        return np.hstack([*parts, rng.uniform(-1, 1, (count, self.hidden[-1] + 1)) / self.hidden[-1] ** 0.5])
+
+    def layers(self, weights: Any) -> list[Any]:
+        edges = np.cumsum([0, *((inputs + 1) * nodes for inputs, nodes in self.shapes)])
+        return [
+            weights[a:b].reshape(-1, nodes)
+            for (a, b), (_, nodes) in zip(pairwise(edges), self.shapes, strict=True)
+        ]
+
+    def values(self, weights: Any, X: Any, xp: Any) -> list[Any]:
+        values = [X]
+        for index, layer in enumerate(self.layers(weights)):
+            total = values[-1] @ layer[:-1] + layer[-1]
+            values.append(xp.tanh(total) if index < len(self.hidden) else total[:, 0])
+        return values
+
+    def residuals(self, weights: Any, data: tuple[Any, Any], xp: Any = jnp) -> Any:
+        return self.values(weights, data[0], xp)[-1] - data[1]
+
+    def loss(self, weights: Any, data: tuple[Any, Any]) -> Any:
+        return jnp.mean(self.residuals(weights, data) ** 2)
+
+    def backpropagated(self, weights: np.ndarray) -> tuple[np.ndarray, list[tuple[np.ndarray, np.ndarray]]]:
+        """In NumPy: the residuals, and each layer's inputs with the output's derivative by its sums."""
+        values, pairs = self.values(weights, self.X, np), []
+        delta = np.ones((len(self.X), 1))
+        for layer, value in zip(self.layers(weights)[::-1], values[-2::-1], strict=True):
+            pairs.insert(0, (np.column_stack([value, np.ones(len(value))]), delta))
+            if value is not self.X:
+                delta = (delta @ layer[:-1].T) * (1 - value**2)
+        return values[-1] - self.y, pairs
+
+    def jacobian(self, weights: np.ndarray) -> np.ndarray:
+        pairs = self.backpropagated(weights)[1]
+        return np.hstack(
+            [(value[:, :, None] * delta[:, None]).reshape(len(value), -1) for value, delta in pairs]
+        )
+
+
+def evosax_search(task: Task, name: str, steps: int) -> Callable[..., tuple[jax.Array, jax.Array]]:
+    """The best weights and loss of `SimpleGA` or `SimulatedAnnealing`, as a function to jit or vmap."""
+    from evosax import algorithms
+
+    def search(key: jax.Array, starts: jax.Array, data: Any, std: float, rate: float) -> Any:
+        algorithm = getattr(algorithms, name)(
+            task.population, starts[0], std_schedule=lambda _: jnp.float32(std)
+        )
+        losses = jax.vmap(task.loss, in_axes=(0, None))
+        if name == "SimpleGA":
+            params = algorithm.default_params.replace(crossover_rate=rate)
+            state, remaining = algorithm.init(key, starts, losses(starts, data), params), steps - 1
+        else:
+            params = algorithm.default_params.replace(boltzmann_constant=rate)
+            state, remaining = algorithm.init(key, starts[0], params), steps
+
+        def generation(state: Any, key: jax.Array) -> tuple[Any, None]:
+            ask_key, tell_key = jax.random.split(key)
+            population, state = algorithm.ask(ask_key, state, params)
+            return algorithm.tell(tell_key, population, losses(population, data), state, params)[0], None
+
+        state, _ = jax.lax.scan(generation, state, jax.random.split(key, remaining))
+        return state.best_solution, state.best_fitness
+
+    return search
+
+
+def evosax(task: Task, name: str, steps: int) -> Callable[..., tuple[float, int]]:
+    search = jax.jit(evosax_search(task, name, steps))
+
+    def run(seed: int, std: float, rate: float) -> tuple[float, int]:
+        starts = task.starts(seed, task.population if name == "SimpleGA" else 1).astype("float32")
+        return float(search(jax.random.key(seed), starts, task.on_device, std, rate)[1]), steps
+
+    return run
+
+
+def optimistix_solve(task: Task, name: str, steps: int, goal: float, tolerance: float) -> Callable[..., Any]:
+    """The final loss and step count of "CG", or of LM by "Cholesky" or "QR", as a function to jit or vmap."""
+    import lineax
+    import optimistix
+
+    class CGToGoal(optimistix.NonlinearCG):
+        def terminate(self, fn: Any, y: Any, args: Any, options: Any, state: Any, tags: Any) -> Any:
+            return ~state.first_step & (state.f_info.f <= goal), optimistix.RESULTS.successful
+
+    def solve(start: jax.Array, data: Any) -> tuple[jax.Array, jax.Array]:
+        if name == "CG":
+            found = optimistix.minimise(task.loss, CGToGoal(0, 0), start, data, max_steps=steps, throw=False)
+        else:
+            linear = lineax.QR() if name == "QR" else lineax.Normal(lineax.Cholesky())
+            solver = optimistix.LevenbergMarquardt(tolerance, tolerance, linear_solver=linear)
+            found = optimistix.least_squares(
+                task.residuals, solver, start, data, max_steps=steps, throw=False
+            )
+        return task.loss(found.value, data), found.stats["num_steps"]
+
+    return solve
+
+
+def optimistix(task: Task, name: str, steps: int, goal: float = 0, tolerance: float = 0) -> Runner:
+    solve = jax.jit(optimistix_solve(task, name, steps, goal, tolerance))
+
+    def run(seed: int) -> tuple[float, int]:
+        loss, taken = solve(task.starts(seed)[0].astype("float32"), task.on_device)
+        return float(loss), int(taken)
+
+    return run
+
+
+def search_then_solve(task: Task, generations: int, name: str, steps: int) -> Callable[..., jax.Array]:
+    """The loss after evosax's `SimpleGA` and then optimistix, as a function to jit or vmap."""
+    search, solve = evosax_search(task, "SimpleGA", generations), optimistix_solve(task, name, steps, 0, 0)
+    return lambda key, starts, data: solve(search(key, starts, data, 0.1, 0.5)[0], data)[0]
+
+
+def scipy_lm(task: Task, method: str, steps: int) -> Runner:
+    from scipy.optimize import least_squares
+
+    def run(seed: int) -> tuple[float, int]:
+        found = least_squares(
+            lambda weights: task.residuals(weights, (task.X, task.y), np),
+            task.starts(seed)[0],
+            task.jacobian,
+            method=method,
+            max_nfev=steps + 1,
+        )
+        return 2 * found.cost / len(task.y), found.nfev - 1
+
+    return run
+
+
+def scipy_cg(task: Task, steps: int, goal: float) -> Runner:
+    from scipy.optimize import minimize
+
+    def loss_and_gradient(weights: np.ndarray) -> tuple[float, np.ndarray]:
+        residuals, pairs = task.backpropagated(weights)
+        scaled = 2 * residuals[:, None] / len(residuals)
+        return np.mean(residuals**2), np.concatenate(
+            [(value.T @ (delta * scaled)).ravel() for value, delta in pairs]
+        )
+
+    def stop_at_goal(intermediate_result: Any) -> None:
+        if intermediate_result.fun <= goal:
+            raise StopIteration
+
+    def run(seed: int) -> tuple[float, int]:
+        settings = {"maxiter": steps, "gtol": 0}
+        found = minimize(
+            loss_and_gradient,
+            task.starts(seed)[0],
+            jac=True,
+            method="CG",
+            callback=stop_at_goal,
+            options=settings,
+        )
+        return found.fun, found.nit
+
+    return run

@@ -1,0 +1,113 @@
+"""`enn.sweep` beside loops and `vmap` over the peers. Our times include building the data frame."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+
+import jax
+import numpy as np
+
+import evojax_nn as enn
+from benchmarks import peers
+from benchmarks.resources import peak_megabytes
+from benchmarks.tasks import XOR, Scope, generated, standardised, table
+from benchmarks.timing import Row, in_new_process, installed, timed
+
+POPULATION, STEPS = 64, 100
+SIZES, N_SEEDS, N_FOLDS = (2, 4, 6, 8, 10, 12, 14, 16), 10, 5
+
+
+def xor_sweep(scope: Scope) -> Iterator[Row]:
+    """XOR from 2-4-1: a population of 64 for 100 generations, then up to 100 CG steps."""
+    n_runs = scope.count(10_000)
+    runners = {
+        f"{method.__name__}, CG": partial(_xor_losses, method, n_runs) for method in (enn.RGA, enn.BGA)
+    }
+    if installed("evosax") & installed("optimistix"):
+        runners["evosax, optimistix"] = _peers_xor(n_runs)
+    rounds = [{name: timed(run) for name, run in runners.items()} for _ in range(scope.count(4))]
+    warm = {name: np.median([each[name][0] for each in rounds[1:]]) for name in runners}
+    for name, (first, losses) in rounds[0].items():
+        row = {"stages": name, "runs": n_runs, "first call s": first, "warm s": warm[name]}
+        row["MSE below 1e-4, %"] = 100 * np.mean(losses < 1e-4)
+        yield row | (
+            {"ratio": warm["evosax, optimistix"] / warm[name]} if "evosax, optimistix" in warm else {}
+        )
+
+
+def lm_sweep(scope: Scope) -> Iterator[Row]:
+    """8 sizes x 10 seeds x 5 folds of up to 300 LM steps, compilation included. Peers run 3 fits a size."""
+    X, y = table(scope.data, "concrete") if scope.data else generated(1030, 8)
+    name, sizes, steps = "concrete" if scope.data else "generated", SIZES[: scope.count(8)], scope.count(300)
+    rounds = [in_new_process(_our_lm_sweep, X, y, sizes, steps) for _ in range(1 if scope.quick else 3)]
+    first, warm, loss = np.median(rounds, axis=0)
+    yield {"table": name, "solver": "enn.sweep", "seconds": first, "warm seconds": warm, "loss": loss}
+    solvers = {
+        "SciPy lm": partial(peers.scipy_lm, method="lm"),
+        "SciPy trf": partial(peers.scipy_lm, method="trf"),
+    }
+    if installed("optimistix"):
+        solvers["optimistix"] = partial(peers.optimistix, name="Cholesky", tolerance=1e-6)
+    rows = np.random.default_rng(0).permutation(len(y))[len(y) // N_FOLDS :]
+    for solver, make in solvers.items():
+        compiling, running, losses = 0.0, 0.0, []
+        for size in sizes:
+            run = make(peers.Task(standardised(X[rows]), standardised(y[rows]), (size,), 0), steps=steps)
+            cold = timed(run, 0)[0] if solver == "optimistix" else 0
+            seconds, results = zip(*(timed(run, seed) for seed in range(3)), strict=True)
+            compiling += max(cold - seconds[0], 0)
+            running += np.mean(seconds) * N_SEEDS * N_FOLDS
+            losses.append(np.median([result[0] for result in results]) * y[rows].var())
+        total = compiling + running
+        yield {
+            "table": name,
+            "solver": solver,
+            "seconds": total,
+            "warm seconds": running,
+            "loss": np.mean(losses),
+            "ratio": total / first,
+        }
+
+
+def sweep_growth(scope: Scope) -> Iterator[Row]:
+    """The XOR sweep, warm, as the runs grow tenfold. Each size has a process of its own."""
+    for n_runs in (2, 20) if scope.quick else (10_000, 100_000):
+        seconds, peak = in_new_process(_time_and_peak, n_runs)
+        yield {"runs": n_runs, "seconds": seconds, "peak MB": peak}
+
+
+def _xor_losses(method: type[enn.RGA], n_runs: int) -> np.ndarray:
+    stages = [method(population=POPULATION, steps=STEPS), enn.CG(steps=STEPS)]
+    return (
+        enn.sweep(*XOR, hidden=4, seeds=range(n_runs), stages=stages, progress=False)
+        .to_frame()
+        .loss.to_numpy()
+    )
+
+
+def _peers_xor(n_runs: int) -> Callable[[], np.ndarray]:
+    task = peers.Task(*map(standardised, XOR), (4,), POPULATION)
+    both = peers.search_then_solve(task, STEPS, "CG", STEPS)
+    # In batches of 500, which is faster than one `vmap` over all.
+    batched = jax.jit(
+        lambda keys, starts, data: jax.lax.map(lambda run: both(*run, data), (keys, starts), batch_size=500)
+    )
+    starts = task.starts(0, n_runs * POPULATION).reshape(n_runs, POPULATION, -1).astype("float32")
+    keys = jax.random.split(jax.random.key(0), n_runs)
+    return lambda: np.asarray(batched(keys, starts, task.on_device)) * XOR[1].var()
+
+
+def _our_lm_sweep(
+    X: np.ndarray, y: np.ndarray, sizes: tuple[int, ...], steps: int
+) -> tuple[float, float, float]:
+    import pandas  # noqa: F401  Imports are not timed, here or for the peers.
+
+    call = partial(
+        enn.sweep, X, y, stages=enn.LM(steps=steps), seeds=range(N_SEEDS), folds=N_FOLDS, progress=False
+    )
+    (first, frame), (warm, _) = (timed(lambda: call(grid={"hidden": sizes}).to_frame()) for _ in range(2))
+    return first, warm, frame.groupby("hidden").loss.median().mean()
+
+
+def _time_and_peak(n_runs: int) -> tuple[float, float]:
+    _xor_losses(enn.RGA, 2)
+    return timed(_xor_losses, enn.RGA, n_runs)[0], peak_megabytes()

@@ -1,0 +1,127 @@
+"""Run the sweep that a TOML file describes on a CSV, on whatever devices JAX has. See docs/sweeps.md."""
+
+import argparse
+import inspect
+import json
+import tomllib
+from hashlib import sha256
+from pathlib import Path
+from time import perf_counter
+from typing import Any
+
+import jax
+import pandas as pd
+
+import evojax_nn as enn
+from evojax_nn import methods
+from evojax_nn.core.method import Method
+from evojax_nn.readers.delimited import as_numbers, find_column, read_cells
+from evojax_nn.runtime.archive import replacing
+from provenance import provenance
+
+DATA_KEYS = ["target", "ignore", "group", "weight", "decimal"]
+NOT_IN_TOML = {"X", "y", "groups", "sample_weight", "loss", "checkpoint", "history"}
+OUTPUTS = ["runs.csv", "summary.csv", "best.npz", "record.json"]
+
+
+def check_keys(table: dict[str, Any], valid: list[str], place: str) -> None:
+    if unknown := [key for key in table if key not in valid]:
+        raise ValueError(f"{unknown[0]!r} is not a key of {place}. The valid ones are {', '.join(valid)}.")
+
+
+def read_data(path: Path, wanted: dict[str, Any]) -> dict[str, Any]:
+    """The arguments of `enn.sweep` that come from the table."""
+    check_keys(wanted, DATA_KEYS, "[data]")
+    names = {
+        key: [value] if isinstance(value, str) else value for key, value in wanted.items() if key != "decimal"
+    }
+    if not names.get("target") or not all(isinstance(value, list) for value in names.values()):
+        raise ValueError('[data] must name columns in quotes, and at least the target: target = "name".')
+    if wanted.get("decimal", ".") not in (".", ","):
+        raise ValueError('decimal must be "." or ",".')
+    cells = read_cells(path, str(names["target"][0]))
+    found = {key: [find_column(cells, str(name)) for name in each] for key, each in names.items()}
+    targets, weight, group = (found.get(key, []) for key in ("target", "weight", "group"))
+    numbers = as_numbers(cells.drop(columns=found.get("ignore", []) + group), wanted.get("decimal"))
+    return {
+        "X": numbers.drop(columns=targets + weight),
+        "y": numbers[targets].squeeze(axis=1),
+        "sample_weight": numbers[weight] if weight else None,
+        "groups": cells[group].map(str.casefold).replace("", None) if group else None,
+    }
+
+
+def as_method(table: dict[str, Any]) -> Method:
+    if table.get("method") not in methods.__all__:
+        raise ValueError(f"Each [[stages]] needs a method, one of {', '.join(methods.__all__)}.")
+    method = getattr(methods, table["method"])
+    check_keys(table, ["method", *method.numbers], f"the stage {table['method']}")
+    return method(**{name: value for name, value in table.items() if name != "method"})
+
+
+def as_arguments(settings: dict[str, Any]) -> dict[str, Any]:
+    """The arguments of `enn.sweep` that come from the settings."""
+    check_keys(
+        settings, ["data", *sorted(inspect.signature(enn.sweep).parameters.keys() - NOT_IN_TOML)], "the file"
+    )
+    arguments = {name: value for name, value in settings.items() if name != "data"}
+    if isinstance(arguments.get("seeds"), int):
+        arguments["seeds"] = range(arguments["seeds"])
+    if "stages" in arguments:
+        arguments["stages"] = [as_method(stage) for stage in arguments["stages"]]
+    if "grid" in arguments:  # TOML reads an unquoted LM.damping as a table inside a table.
+        arguments["grid"] = pd.json_normalize(arguments["grid"]).iloc[0].to_dict()
+    return arguments
+
+
+def run(settings_path: Path, data_path: Path, out: Path) -> None:
+    if {settings_path.resolve(), data_path.resolve()} & {(out / name).resolve() for name in OUTPUTS}:
+        raise ValueError(f"The results would replace an input file in {out}. Choose another --out.")
+    settings = tomllib.loads(settings_path.read_text(encoding="utf-8-sig"))
+    arguments = as_arguments(settings) | read_data(data_path, settings.get("data", {}))
+    out.mkdir(parents=True, exist_ok=True)
+    started = perf_counter()
+    # The checkpoint also keeps another sweep from replacing this folder's results.
+    runs = enn.sweep(**arguments, checkpoint=out / "checkpoint.npz")
+    if jax.process_index() > 0:
+        return
+    record = {
+        "settings": settings,
+        "data": {"file": data_path.name, "sha256": sha256(data_path.read_bytes()).hexdigest()},
+        "machine": provenance(),
+        "seconds": perf_counter() - started,
+    }
+    summary = runs.summary()
+    texts = {
+        "runs.csv": runs.to_frame().to_csv(index=False),
+        "summary.csv": summary.to_csv(index=False),
+        "record.json": json.dumps(record, indent=1),
+    }
+    for name, text in texts.items():
+        with replacing(out / name) as file:
+            file.write(text.encode())
+    runs.best.model.save(out / "best.npz")
+    print(summary.to_string(index=False), f"Best: {runs.best_setting}", runs.best, sep="\n")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("settings", type=Path, help="a TOML file, such as sweep.toml beside this script")
+    parser.add_argument("data", type=Path, help="a CSV or other delimited text file")
+    parser.add_argument(
+        "--out", type=Path, default=Path("results/sweep"), help="the same command resumes from here"
+    )
+    parser.add_argument(
+        "--distributed", action="store_true", help="join a Slurm, MPI or TPU job's other processes"
+    )
+    arguments = parser.parse_args()
+    if arguments.distributed:
+        jax.distributed.initialize()
+    try:
+        run(arguments.settings, arguments.data, arguments.out)
+    except (ValueError, OSError) as error:
+        parser.exit(2, f"error: {error}\n")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,86 @@
+import json
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import curve
+from scipy.optimize import approx_fprime
+
+import evojax_nn as enn
+import speed
+import sweep
+from benchmarks import peers, timing
+
+EXAMPLE = Path(sweep.__file__).with_suffix(".toml")
+
+
+@pytest.fixture
+def table(tmp_path):
+    X, y = curve()
+    frame = pd.DataFrame(X, columns=["a", "b", "c"]).assign(y=y, specimen=np.arange(60) // 3, note="text")
+    frame.to_csv(tmp_path / "table.csv", index=False)
+    return frame
+
+
+def run_script(script, monkeypatch, *arguments):
+    monkeypatch.setattr(sys, "argv", ["script", *map(str, arguments)])
+    script.main()
+
+
+def test_the_sweep_script_gives_what_the_call_gives_and_records_how(table, tmp_path, monkeypatch):
+    text = EXAMPLE.read_text().replace('# ignore = ["date"]', 'ignore = ["Note"]').replace("# group", "group")
+    (tmp_path / "s.toml").write_text(
+        text.replace("[2, 4, 8, [6, 4]]", "[2, 4]").replace('"LM.damping"', "LM.damping")
+    )
+    run_script(sweep, monkeypatch, tmp_path / "s.toml", tmp_path / "table.csv", "--out", tmp_path / "out")
+    grid = {"hidden": [2, 4], "LM.damping": [0.01, 1]}
+    expected = enn.sweep(
+        *curve(), stages=enn.LM(steps=100), seeds=range(5), folds=5, groups=table.specimen, grid=grid
+    )
+    np.testing.assert_allclose(
+        pd.read_csv(tmp_path / "out/runs.csv").validation_loss, expected.to_frame().validation_loss
+    )
+    np.testing.assert_array_equal(
+        enn.load(tmp_path / "out/best.npz").predict(table), expected.best.model.predict(curve()[0])
+    )
+    record = json.loads((tmp_path / "out/record.json").read_text())
+    assert record["settings"]["folds"] == 5
+    assert {"jax", "numpy"} <= record["machine"]["versions"].keys()
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("seeds", "sedes", "'sedes' is not a key"),
+        ('"LM"', '"ML"', "one of BGA"),
+        ("steps =", "step =", "valid ones are method, steps"),
+        ("", "", "column 'note'"),
+    ],
+)
+@pytest.mark.usefixtures("table")
+def test_the_sweep_script_names_a_mistake_in_one_line(old, new, message, tmp_path, monkeypatch, capsys):
+    (tmp_path / "s.toml").write_text(EXAMPLE.read_text().replace(old, new))
+    with pytest.raises(SystemExit, match="2"):
+        run_script(sweep, monkeypatch, tmp_path / "s.toml", tmp_path / "table.csv", "--out", tmp_path / "out")
+    assert message in capsys.readouterr().err
+
+
+def test_the_speed_script_skips_missing_peers_and_writes_its_files(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(timing, "find_spec", lambda name: None)
+    monkeypatch.setattr(timing, "SETTLING_SECONDS", 0)
+    tables = ["generations", "lm_steps", "cg_to_a_loss", "yacht", "xor_sweep"]
+    run_script(speed, monkeypatch, "--quick", "--shapes", "small", "--out", tmp_path, "--only", *tables)
+    results = json.loads((tmp_path / "speed.json").read_text())
+    assert [row["method"] for row in results["generations"]] == ["RGA", "BGA", "SA"]
+    assert results["lm_steps"][0]["peer"].startswith("SciPy")
+    assert "evosax is not installed" in capsys.readouterr().out
+    assert "| RGA | small |" in (tmp_path / "speed.md").read_text(encoding="utf-8")
+
+
+def test_the_peers_analytic_jacobian_is_right():
+    task = peers.Task(*curve(), (4, 3), 1)
+    weights = task.starts(0)[0]
+    expected = approx_fprime(weights, lambda w: task.residuals(w, (task.X, task.y), np))
+    np.testing.assert_allclose(task.jacobian(weights), expected, atol=1e-6)
