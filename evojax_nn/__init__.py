@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from evojax_nn.core.status import Status
     from evojax_nn.methods import BGA, CG, LM, RGA, SA, SD, SDM, Optax
     from evojax_nn.model import Model, load
+    from evojax_nn.training.growth.grow import grow
     from evojax_nn.training.run import Run
     from evojax_nn.training.sweep import sweep
     from evojax_nn.training.sweep_result import Sweep
@@ -25,6 +26,7 @@ __all__ = [
     "Run",
     "Status",
     "Sweep",
+    "grow",
     "load",
     "sweep",
     "train",
@@ -35,6 +37,7 @@ _MODULE_OF = {
     **dict.fromkeys(["BGA", "CG", "LM", "RGA", "SA", "SD", "SDM", "Optax"], "methods"),
     "Model": "model",
     "load": "model",
+    "grow": "training.growth.grow",
     "Run": "training.run",
     "Status": "core.status",
     "Sweep": "training.sweep_result",

@@ -159,7 +159,7 @@ def test_max_seconds_leaves_rows_that_say_so():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"grid": {"LM.rate": [1]}}, "valid ones are hidden, LM.steps, LM.patience, LM.damping"),
+        ({"grid": {"LM.rate": [1]}}, "valid ones are hidden, LM.steps, LM.patience, LM.min_gain, LM.damping"),
         ({"grid": {"LM.steps": [1]}, "stages": [enn.LM(), enn.LM()]}, "0.steps.*1.steps"),
         ({"grid": {"LM.steps": [1], "0.steps": [2]}}, "same setting"),
         ({"grid": {"LM.damping": [1, -1]}}, "LM.damping must be a number from 0"),

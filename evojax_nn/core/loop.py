@@ -13,9 +13,6 @@ from evojax_nn.core.status import Status
 
 Tree = TypeVar("Tree")
 
-# A score must fall by this share of itself to end a stall.
-MIN_GAIN = 1e-6
-
 
 class Record(NamedTuple):
     """What the history keeps of a candidate."""
@@ -100,7 +97,7 @@ def _step(method: Method, objective: Objective, stage: Stage) -> tuple[Stage, Re
     step = stage.step + 1
     state, proposal = method.step(objective, stage.state, noise.fold_in(noise.as_key(stage.key_data), step))
     new = _scored(method, objective, proposal.candidate, proposal.loss)
-    gained = new.score + MIN_GAIN * jnp.abs(new.score) < stage.gain_score
+    gained = new.score + method.min_gain * jnp.abs(new.score) < stage.gain_score
     stage = stage._replace(
         state=state,
         best=select(new.score < stage.best.score, new, stage.best),

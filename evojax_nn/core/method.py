@@ -8,7 +8,7 @@ import jax
 from jax import Array
 
 from evojax_nn.core.objective import Candidate, Objective
-from evojax_nn.core.settings import Count, Number, Patience
+from evojax_nn.core.settings import Count, NonNegative, Number, Patience
 
 State = TypeVar("State")
 
@@ -29,10 +29,12 @@ class Method(ABC, Generic[State]):
     Attributes:
         steps: The most steps, or generations, to take.
         patience: Stop after this many steps in a row without a better score.
+        min_gain: The share of itself by which a score must fall to count as better.
     """
 
     steps: Count = 200
     patience: Patience = 100
+    min_gain: NonNegative = 1e-6
 
     searches_structure: ClassVar[bool] = False
     # Whether a step holds only operations that the tests have checked on 512-bit vectors.

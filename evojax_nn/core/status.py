@@ -17,6 +17,7 @@ class Status(IntEnum):
     NOT_FINITE = 8
     TIME_LIMIT = 9
     NOT_STARTED = 10
+    MAX_HIDDEN = 11
 
     @property
     def message(self) -> str:
@@ -38,4 +39,5 @@ _MESSAGES = {
     Status.NOT_FINITE: "No network had a finite loss. Check the loss function, or pass dtype='float64'.",
     Status.TIME_LIMIT: "`max_seconds` ran out. The model is the best so far. With a checkpoint, call again.",
     Status.NOT_STARTED: "`max_seconds` ran out before this run began. With a checkpoint, call again.",
+    Status.MAX_HIDDEN: "`max_hidden` nodes do not meet the tolerance. Raise either, if noise allows it.",
 }

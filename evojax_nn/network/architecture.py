@@ -1,7 +1,7 @@
 """The sizes of a network, and where each weight sits in the flat vector."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import accumulate, pairwise
 
 import numpy as np
@@ -40,6 +40,9 @@ class Architecture:
     @property
     def n_weights(self) -> int:
         return sum(rows * columns for rows, columns in self.shapes)
+
+    def with_hidden(self, hidden: tuple[int, ...]) -> "Architecture":
+        return replace(self, sizes=(self.sizes[0], *hidden, self.sizes[-1]))
 
     def split(self, flat: AnyArray) -> list[AnyArray]:
         """A flat vector as a matrix a layer."""

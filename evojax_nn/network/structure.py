@@ -1,6 +1,5 @@
 """Masks: which weights have an effect, and the smaller network that they leave."""
 
-from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -28,19 +27,23 @@ def connect(architecture: Architecture, switches: AnyArray) -> AnyArray:
 
 
 def first_nodes(architecture: Architecture, hidden: tuple[int, ...]) -> np.ndarray:
-    """The switches that leave only that many nodes in each hidden layer."""
-    switches = np.ones(architecture.n_weights, bool)
-    for layer, nodes in zip(architecture.split(switches)[:-1], hidden, strict=True):
-        layer[nodes:] = False
-    return switches
+    """The weights of the network that has only that many nodes in each hidden layer."""
+    return _weights_of(
+        architecture, [np.arange(width) < n for width, n in zip(architecture.hidden, hidden, strict=True)]
+    )
 
 
 def compact(architecture: Architecture, active: np.ndarray) -> tuple[Architecture, np.ndarray]:
     """The architecture without its removed nodes, and the mask of the weights that it keeps."""
-    kept = np.ones_like(active)
     live = [layer[:, -1] for layer in architecture.split(active)[:-1]]
+    return architecture.with_hidden(tuple(int(nodes.sum()) for nodes in live)), _weights_of(
+        architecture, live
+    )
+
+
+def _weights_of(architecture: Architecture, live: list[np.ndarray]) -> np.ndarray:
+    kept = np.ones(architecture.n_weights, bool)
     for (incoming, outgoing), nodes in zip(pairwise(architecture.split(kept)), live, strict=True):
         incoming[~nodes] = False
         outgoing[:, :-1][:, ~nodes] = False
-    sizes = (architecture.sizes[0], *(int(nodes.sum()) for nodes in live), architecture.sizes[-1])
-    return replace(architecture, sizes=sizes), kept
+    return kept

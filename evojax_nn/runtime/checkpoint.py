@@ -8,7 +8,7 @@ import jax
 
 from evojax_nn.runtime.archive import PathLike, read_archive, write_archive
 from evojax_nn.runtime.ledger import nested, under
-from evojax_nn.runtime.pool import Pool
+from evojax_nn.runtime.work import Work
 
 VERSION = 1
 MIN_SECONDS_APART = 2.0
@@ -28,21 +28,21 @@ class Checkpoint:
             self._check(header.get("identity", {}))
             self.n_shares = header.get("shares")
 
-    def resume(self, pools: Sequence[Pool]) -> None:
-        """Restore `pools` from the file. Without one, write it, so that a bad path fails before any work."""
+    def resume(self, works: Sequence[Work]) -> None:
+        """Restore `works` from the file. Without one, write it, so that a bad path fails before any work."""
         if self._saved is None:
-            return self.save(pools)
+            return self.save(works)
         try:
-            for index, pool in enumerate(pools):
-                pool.restore(under(index, self._saved))
+            for index, work in enumerate(works):
+                work.restore(under(index, self._saved))
         except KeyError as error:
             raise ValueError(f"{self.path} is a damaged checkpoint: it lacks {error}.") from error
         self._saved, self.due = None, perf_counter() + MIN_SECONDS_APART
 
-    def save(self, pools: Sequence[Pool]) -> None:
+    def save(self, works: Sequence[Work]) -> None:
         started = perf_counter()
         arrays = {
-            name: array for i, pool in enumerate(pools) for name, array in nested(i, pool.to_arrays()).items()
+            name: array for i, work in enumerate(works) for name, array in nested(i, work.to_arrays()).items()
         }
         header = {"identity": self.identity, "shares": self.n_shares, "jax": jax.__version__}
         write_archive(self.path, "checkpoint", VERSION, header, arrays)

@@ -1,4 +1,4 @@
-"""Runs pools to their end in chunks. Progress, checkpoints, deadlines and Ctrl-C live between the chunks."""
+"""Runs work to its end in chunks. Progress, checkpoints, deadlines and Ctrl-C live between the chunks."""
 
 import math
 from collections.abc import Generator, Sequence
@@ -10,32 +10,32 @@ from time import perf_counter
 import jax
 
 from evojax_nn.runtime.checkpoint import Checkpoint
-from evojax_nn.runtime.pool import Pool
 from evojax_nn.runtime.progress import ProgressBar
+from evojax_nn.runtime.work import Work
 
 CHUNK_SECONDS = 0.25
 
 
 def drive(
-    pools: Sequence[Pool],
+    works: Sequence[Work],
     n_workers: int,
     progress: bool | None,
     deadline: float,
     checkpoint: Checkpoint | None,
 ) -> None:
-    """Advance `pools` until they finish or `perf_counter` passes `deadline`, but for one chunk at least."""
+    """Advance `works` until they finish or `perf_counter` passes `deadline`, but for one chunk at least."""
     if checkpoint:
-        checkpoint.resume(pools)
+        checkpoint.resume(works)
     with ProgressBar(
-        lambda: tuple(map(sum, zip(*(pool.progress() for pool in pools), strict=True))), progress
+        lambda: tuple(map(sum, zip(*(work.progress() for work in works), strict=True))), progress
     ) as bar:
-        while not all(pool.is_finished for pool in pools):
+        while not all(work.is_finished for work in works):
             pause = min(deadline, checkpoint.due if checkpoint else math.inf)
-            # Ctrl-C can strike the main thread anywhere, so a pool that will be saved advances in another.
+            # Ctrl-C can strike the main thread anywhere, so work that will be saved advances in another.
             chunks = (
-                _in_threads(pools, n_workers, pause)
+                _in_threads(works, n_workers, pause)
                 if checkpoint or n_workers > 1
-                else _in_turn(pools, pause)
+                else _in_turn(works, pause)
             )
             try:
                 with closing(chunks):
@@ -43,40 +43,40 @@ def drive(
                         bar.update()
             except KeyboardInterrupt:
                 if checkpoint:
-                    checkpoint.save(pools)
+                    checkpoint.save(works)
                 raise
             if checkpoint:
-                checkpoint.save(pools)
+                checkpoint.save(works)
             if perf_counter() >= deadline:
                 break
 
 
-def _in_turn(pools: Sequence[Pool], pause: float) -> Generator[None, None, None]:
-    for pool in pools:
-        while not pool.is_finished:
-            pool.advance(_chunk_seconds(pause))
+def _in_turn(works: Sequence[Work], pause: float) -> Generator[None, None, None]:
+    for work in works:
+        while not work.is_finished:
+            work.advance(_chunk_seconds(pause))
             yield
             if perf_counter() >= pause:
                 return
 
 
-def _in_threads(pools: Sequence[Pool], n_workers: int, pause: float) -> Generator[None, None, None]:
-    """Keep the first unfinished pools busy, a thread each. However this ends, no chunk is left half done."""
+def _in_threads(works: Sequence[Work], n_workers: int, pause: float) -> Generator[None, None, None]:
+    """Keep the first unfinished works busy, a thread each. However this ends, no chunk is left half done."""
     device = jax.config.values["jax_default_device"]
 
-    def advance(pool: Pool) -> Pool:
+    def advance(work: Work) -> Work:
         with jax.default_device(device):  # The caller's choice holds for its own thread only.
-            pool.advance(_chunk_seconds(pause))
-        return pool
+            work.advance(_chunk_seconds(pause))
+        return work
 
-    waiting = (pool for pool in pools if not pool.is_finished)
+    waiting = (work for work in works if not work.is_finished)
     with ThreadPoolExecutor(n_workers) as workers:
-        running = {workers.submit(advance, pool) for pool in islice(waiting, n_workers)}
+        running = {workers.submit(advance, work) for work in islice(waiting, n_workers)}
         while running:
             done, running = wait(running, return_when=FIRST_COMPLETED)
-            for pool in [future.result() for future in done]:
+            for work in [future.result() for future in done]:
                 if perf_counter() < pause and (
-                    following := next(waiting, None) if pool.is_finished else pool
+                    following := next(waiting, None) if work.is_finished else work
                 ):
                     running.add(workers.submit(advance, following))
             yield

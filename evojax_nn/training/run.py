@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from evojax_nn.core.objective import Candidate
 from evojax_nn.core.status import Status
 from evojax_nn.model import Model
 from evojax_nn.runtime.ledger import Arrays, Ledger
@@ -40,18 +41,22 @@ class Run:
     _history: np.recarray | None
 
     @classmethod
-    def of(cls, problem: Problem, ledger: Ledger, row: int) -> "Run":
-        """Report on what the device found, in float64 and the user's units."""
-        model, held = problem.model(ledger.candidate(row)), problem.validation
-        errors, status = problem.errors(model, problem.data), Status(int(ledger.status[row]))
+    def of(
+        cls, problem: Problem, best: Candidate, steps: int, status: Status, history: np.recarray | None
+    ) -> "Run":
+        """Report on what was found, in float64 and the user's units."""
+        model, held = problem.model(best), problem.validation
+        errors = problem.errors(model, problem.data)
+        held_out = None if held is None else float(problem.errors(model, held).mean())
+        status = Status.TIME_LIMIT if status is Status.RUNNING else problem.confirmed(status, errors)
+        return cls(model, errors, held_out, steps, status, history)
+
+    @classmethod
+    def from_ledger(cls, problem: Problem, ledger: Ledger, row: int) -> "Run":
         records = ledger.history_of(row)
-        return cls(
-            model,
-            errors,
-            None if held is None else float(problem.errors(model, held).mean()),
-            int(ledger.steps[row]),
-            Status.TIME_LIMIT if status is Status.RUNNING else problem.confirmed(status, errors),
-            _as_history(records, problem.units) if records else None,
+        history = _as_history(records, problem.units) if records else None
+        return cls.of(
+            problem, ledger.candidate(row), int(ledger.steps[row]), Status(int(ledger.status[row])), history
         )
 
     @property
@@ -61,7 +66,7 @@ class Run:
 
     @property
     def history(self) -> np.recarray:
-        """A NumPy record array with a row for each step taken. `pandas.DataFrame` accepts it."""
+        """A NumPy record array with a row for each step, and from `grow` for each event."""
         if self._history is None:
             raise AttributeError("A sweep keeps its runs' histories only with history=True.")
         return self._history

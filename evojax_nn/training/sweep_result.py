@@ -46,7 +46,7 @@ class Sweep:
         if not self._has_started(index):
             raise ValueError(f"Run {index} has no model. {Status.NOT_STARTED.message}")
         part, row = self._places[index]
-        return Run.of(self._parts[part].problems[self._fold[index]], self._parts[part].ledger, row)
+        return Run.from_ledger(self._parts[part].problems[self._fold[index]], self._parts[part].ledger, row)
 
     def to_frame(self) -> "pd.DataFrame":
         """A row a run. Losses are in the user's units, and `final_hidden` is what pruning left."""

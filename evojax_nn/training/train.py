@@ -101,7 +101,7 @@ def train(
     first = Candidate(start.weights, start.active) if start else None
     pool = Pool(problem.objective, runs, Layout(history_length=MAX_CHUNK_STEPS), [1] * len(methods), first)
     drive([pool], 1, controls.progress, controls.deadline, controls.checkpoint(identity))
-    return Run.of(problem, pool.ledger, 0)
+    return Run.from_ledger(problem, pool.ledger, 0)
 
 
 def _architecture_of(start: Model, hidden: Any, activation: str | None, output: str | None) -> Architecture:
