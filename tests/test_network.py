@@ -12,6 +12,7 @@ from evojax_nn.core import noise
 from evojax_nn.methods import LM, chromosome
 from evojax_nn.network import blocks, start, structure
 from evojax_nn.network.architecture import Architecture
+from evojax_nn.network.forward import short_tanh
 
 seeded = settings(derandomize=True, deadline=None, max_examples=60, database=None)
 KEY = noise.as_key(np.array([123456789, 987654321], np.uint32))
@@ -80,6 +81,11 @@ def test_a_connected_mask_compacts_to_the_same_function_with_nothing_idle(sizes,
     np.testing.assert_allclose(reference(smaller, weights[kept], X), reference(architecture, weights, X))
     for index in np.flatnonzero(active):
         assert reference(architecture, weights + 1e-30j * (np.arange(active.size) == index), X).imag.any()
+
+
+def test_the_short_tanh_is_accurate_and_passes_nan_on():
+    x = np.float32([*np.linspace(-12, 12, 100_001), 1e-30, np.inf, -np.inf, np.nan])
+    np.testing.assert_allclose(short_tanh(x), np.tanh(np.float64(x)), rtol=5e-7)
 
 
 def test_a_nodes_gate_removes_its_weights_and_no_others():

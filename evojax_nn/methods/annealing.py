@@ -40,7 +40,7 @@ class SA(PopulationMethod[SAState]):
     Attributes:
         temperature: The first T.
         cooling: What T is multiplied by after each step.
-        step_size: The first standard deviation of a move in each weight. Each chain then adapts its own.
+        step_size: The typical length of the first moves, over all weights. Each chain then adapts its own.
         resampling_rate: The chance, in each step, that a chain carries on from the best chain's position.
             With 0 the chains are independent, which explores more and descends more slowly.
     """
@@ -48,14 +48,14 @@ class SA(PopulationMethod[SAState]):
     steps: Count = 500
     temperature: NonNegative = 0.05
     cooling: Probability = 0.99
-    step_size: Positive = 0.05
+    step_size: Positive = 0.6
     resampling_rate: Probability = 0.95
 
     wide_vectors = True
 
     def init(self, objective: Objective, start: Candidate, key: Array) -> SAState:
         weights = jnp.where(start.active[None], self.first_population(objective, start, key), 0)
-        sizes = jnp.full(self.population, self.step_size, weights.dtype)
+        sizes = jnp.full(self.population, self.step_size / jnp.sqrt(1.0 + start.active.sum()), weights.dtype)
         chains = Chains(weights, jnp.full_like(sizes, jnp.inf), sizes)
         return SAState(chains, weights, sizes, jnp.asarray(self.temperature, weights.dtype), start.active)
 

@@ -27,19 +27,19 @@ class RGAState(NamedTuple):
 class RGA(PopulationMethod[RGAState]):
     """A real-coded genetic algorithm. A child replaces the individual in its own slot, unless it is worse.
 
-    Two tournaments choose its parents. It is the mother, plus a random share of the step from the slot's
-    individual to the father (differential crossover), plus mutations.
+    Two tournaments choose its parents. It is their mean, plus a random share of the step from the slot's
+    individual to the father, plus mutations.
 
     Attributes:
-        crossover_rate: The chance that a child gets the father's share.
+        crossover_rate: The chance that a child has two parents. Otherwise it is the mother, mutated.
         mutation_rate: The chance that a weight mutates.
-        mutation_scale: The standard deviation of the largest mutations.
+        mutation_scale: The typical length, over all weights, of a child's largest mutations.
     """
 
     steps: Count = 500
     crossover_rate: Probability = 0.9
     mutation_rate: Probability = 0.1
-    mutation_scale: NonNegative = 0.3
+    mutation_scale: NonNegative = 2.0
 
     wide_vectors = True
 
@@ -52,18 +52,19 @@ class RGA(PopulationMethod[RGAState]):
         parents = jnp.where((losses <= state.losses)[:, None], state.children, state.parents)
         losses = jnp.minimum(losses, state.losses)
         best = jnp.argmin(losses)
-        children = jnp.where(state.active[None], self._breed(parents, losses, key), 0)
+        children = jnp.where(state.active[None], self._breed(parents, losses, state.active, key), 0)
         proposal = Proposal(Candidate(parents[best], state.active), losses[best])
         return RGAState(parents, losses, children, state.active), proposal
 
-    def _breed(self, parents: Array, losses: Array, key: Array) -> Array:
+    def _breed(self, parents: Array, losses: Array, active: Array, key: Array) -> Array:
         size, dtype = self.population, parents.dtype
         mothers, fathers = take(
             parents, tournament(losses, noise.integers(key, 1, (ENTRANTS, 2, size), size))
         )
         each_child, each_gene = noise.bits(key, 2, (size, 1)), noise.bits(key, 3, parents.shape)
         crosses = noise.fraction(each_child, 0, 12, dtype) < self.crossover_rate
-        share = crosses * noise.fraction(each_child, 12, 10, dtype)
-        scale = self.mutation_scale * jnp.exp(-LOG_SCALE_SPAN * noise.fraction(each_child, 22, 10, dtype))
+        blend = (fathers - mothers) / 2 + noise.fraction(each_child, 12, 10, dtype) * (fathers - parents)
+        largest = self.mutation_scale / jnp.sqrt(1 + self.mutation_rate * active.sum(dtype=dtype))
+        scale = largest * jnp.exp(-LOG_SCALE_SPAN * noise.fraction(each_child, 22, 10, dtype))
         mutates = noise.fraction(each_gene, 16, 16, dtype) < self.mutation_rate
-        return mothers + share * (fathers - parents) + mutates * scale * noise.bell(each_gene, dtype)
+        return mothers + crosses * blend + mutates * scale * noise.bell(each_gene, dtype)

@@ -1,8 +1,10 @@
 """The one forward pass and its derivative. Rows lie on the last axis, where they vectorise."""
 
 from collections.abc import Callable
+from functools import partial, reduce
 from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
@@ -10,21 +12,36 @@ from jax import lax
 from evojax_nn.core.objective import AnyArray
 from evojax_nn.network.architecture import Architecture
 
+# tanh(x) / x as a ratio of polynomials in x², highest power first: a minimax fit up to |x| = 8.
+_NUMERATOR = (1.14751475e-05, 0.00295581085, 0.129303577, 1.0)
+_DENOMINATOR = (2.47324342e-07, 0.00023931537, 0.0238357982, 0.462636119, 1.0)
+
+Function = Callable[[AnyArray], AnyArray]
+
 
 class Activation(NamedTuple):
-    apply: Callable[[AnyArray], AnyArray]
-    slope: Callable[[AnyArray], AnyArray]  # In terms of the node's output.
-
-
-def _tanh(x: AnyArray) -> AnyArray:
-    return np.tanh(x) if isinstance(x, np.ndarray) else lax.tanh(x)
+    apply: Callable[..., AnyArray]  # Of the weighted sum, and the tanh to use.
+    slope: Function  # In terms of the node's output.
 
 
 ACTIVATIONS = {
-    "linear": Activation(lambda x: x, lambda y: y.__array_namespace__().ones_like(y)),
-    "tanh": Activation(_tanh, lambda y: 1 - y * y),
-    "logistic": Activation(lambda x: 0.5 + 0.5 * _tanh(0.5 * x), lambda y: y * (1 - y)),
+    "linear": Activation(lambda x, tanh: x, lambda y: y.__array_namespace__().ones_like(y)),
+    "tanh": Activation(lambda x, tanh: tanh(x), lambda y: 1 - y * y),
+    "logistic": Activation(lambda x, tanh: 0.5 + 0.5 * tanh(0.5 * x), lambda y: y * (1 - y)),
 }
+
+
+@jax.jit
+def short_tanh(x: AnyArray) -> AnyArray:
+    """Within 5e-7 of tanh, in fewer operations than XLA's own. That is too coarse for float64."""
+    if x.dtype != np.float32:
+        return lax.tanh(x)
+    x = jnp.where(x > 8, 8, x)  # On a CPU, `clip` takes more instructions to pass NaN on.
+    x = jnp.where(x < -8, -8, x)
+    above, below = (
+        reduce(lambda total, term: total * (x * x) + term, terms) for terms in (_NUMERATOR, _DENOMINATOR)
+    )
+    return x * above / below
 
 
 def matmul(a: AnyArray, b: AnyArray) -> AnyArray:
@@ -38,13 +55,17 @@ def forward(architecture: Architecture, weights: AnyArray, inputs: AnyArray) -> 
     `inputs` is a matrix of inputs by rows, or a list of its rows. Given a list, the sums are written out
     term by term, and XLA fuses the whole network into one pass that keeps the nodes in registers.
     """
+    if not isinstance(inputs, list):
+        tanh = inputs.__array_namespace__().tanh
+    else:  # XLA stops fusing the longer expression when a node has several readers, or nodes are many.
+        tanh = short_tanh if architecture.sizes[2:] == (1,) and architecture.sizes[1] <= 64 else lax.tanh
     values = [inputs]
     for matrix, name in zip(architecture.split(weights), architecture.activations, strict=True):
-        values.append(_layer(matrix, values[-1], ACTIVATIONS[name].apply))
+        values.append(_layer(matrix, values[-1], partial(ACTIVATIONS[name].apply, tanh=tanh)))
     return values
 
 
-def _layer(matrix: AnyArray, inputs: AnyArray, activation: Callable[[AnyArray], AnyArray]) -> AnyArray:
+def _layer(matrix: AnyArray, inputs: AnyArray, activation: Function) -> AnyArray:
     if not isinstance(inputs, list):
         return activation(matmul(matrix[:, :-1], inputs) + matrix[:, -1:])
     nodes = []

@@ -16,8 +16,8 @@ from evojax_nn.network.custom_loss import CustomLoss
 from evojax_nn.network.normal_equations import normal_equations
 from evojax_nn.network.squared_error import SquaredError
 
-# Above this, the fused form takes seconds to compile and is no faster than matrix products.
-MAX_FUSED_WEIGHTS = 600
+# Above these, the fused form takes seconds to compile and is no faster than matrix products.
+MAX_FUSED_WEIGHTS, MAX_FUSED_INPUTS = 600, 48
 
 
 @jax.tree_util.register_dataclass
@@ -76,7 +76,10 @@ class NetworkObjective:
         return self.criterion.value(self.architecture, weights, self.rows, fused=False)
 
     def losses(self, population: Array) -> Array:
-        fused = self.architecture.n_weights <= MAX_FUSED_WEIGHTS
+        fused = (
+            self.architecture.n_weights <= MAX_FUSED_WEIGHTS
+            and self.architecture.sizes[0] <= MAX_FUSED_INPUTS
+        )
         return self._for_each(
             lambda w: self.criterion.value(self.architecture, w, self.rows, fused), population, fused
         )

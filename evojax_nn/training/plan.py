@@ -1,6 +1,6 @@
 """A sweep's runs, grouped by the programs that they share and dealt among processes and cores."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -62,7 +62,7 @@ class Plan:
         if checkpoint:  # A file from a machine with other cores decides how the runs were dealt.
             n_shares = checkpoint.n_shares = checkpoint.n_shares or n_workers
 
-        shares = list(self._shares(groups, rank, n_hosts, n_shares))
+        shares = self._shares(groups, rank, n_hosts, n_shares)
         pools = [self._pool(groups[index], runs, layout) for index, runs in shares]
         drive(pools, n_workers, controls.progress, controls.deadline, checkpoint)
         if n_hosts == 1:
@@ -110,13 +110,16 @@ class Plan:
 
     def _shares(
         self, groups: list[Group], rank: int, n_hosts: int, n_shares: int
-    ) -> Iterator[tuple[int, np.ndarray]]:
+    ) -> list[tuple[int, np.ndarray]]:
         """One process's runs, as the index of a group and the numbers of some of its runs."""
-        each, dealt = len(self.seeds) * len(self.problems), 0
+        each, dealt, shares = len(self.seeds) * len(self.problems), 0, {}
         for index, group in enumerate(groups):
             runs = (group.settings[:, None] * each + np.arange(each)).ravel()
             own, dealt = runs[(rank - dealt) % n_hosts :: n_hosts], dealt + len(runs)
-            yield from ((index, own[share::n_shares]) for share in range(min(n_shares, len(own))))
+            for share in range(min(n_shares, len(own))):
+                shares[index + share, share] = index, own[share::n_shares]
+        # Staggered, so that one core compiles the next group's programs while the others work.
+        return [shares[key] for key in sorted(shares)]
 
     def _pool(self, group: Group, runs: np.ndarray, layout: Layout) -> Pool:
         setting, seed, fold = np.unravel_index(runs, self.shape)
