@@ -9,6 +9,7 @@ from helpers import curve
 from scipy.optimize import approx_fprime
 
 import evojax_nn as enn
+import papers
 import speed
 import sweep
 from benchmarks import peers, timing
@@ -70,13 +71,22 @@ def test_the_sweep_script_names_a_mistake_in_one_line(old, new, message, tmp_pat
 def test_the_speed_script_skips_missing_peers_and_writes_its_files(tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(timing, "find_spec", lambda name: None)
     monkeypatch.setattr(timing, "SETTLING_SECONDS", 0)
-    tables = ["generations", "lm_steps", "cg_to_a_loss", "yacht", "xor_sweep"]
+    tables = ["generations", "lm_steps", "cg_to_a_loss", "yacht", "xor_sweep", "parity"]
     run_script(speed, monkeypatch, "--quick", "--shapes", "small", "--out", tmp_path, "--only", *tables)
     results = json.loads((tmp_path / "speed.json").read_text())
     assert [row["method"] for row in results["generations"]] == ["RGA", "BGA", "SA"]
     assert results["lm_steps"][0]["peer"].startswith("SciPy")
     assert "evosax is not installed" in capsys.readouterr().out
     assert "| RGA | small |" in (tmp_path / "speed.md").read_text(encoding="utf-8")
+
+
+def test_the_papers_script_writes_every_table_and_picture(tmp_path, monkeypatch):
+    run_script(papers, monkeypatch, "--quick", "--out", tmp_path)
+    results = json.loads((tmp_path / "papers.json").read_text())
+    assert [row["rule"] for row in results["rules"]] == ["CG", "BGA, CG"]
+    assert [row["refiner"] for row in results["equal_time"]] == ["CG", "LM"]
+    assert {row["met, %"] for row in results["constructive"] if "fixed" not in row["training"]} == {100}
+    assert len(list(tmp_path.glob("*.png"))) == 3
 
 
 def test_the_peers_analytic_jacobian_is_right():

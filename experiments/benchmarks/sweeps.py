@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import jax
 import numpy as np
@@ -73,6 +75,26 @@ def sweep_growth(scope: Scope) -> Iterator[Row]:
     for n_runs in (2, 20) if scope.quick else (10_000, 100_000):
         seconds, peak = in_new_process(_time_and_peak, n_runs)
         yield {"runs": n_runs, "seconds": seconds, "peak MB": peak}
+
+
+def sweep_traffic(scope: Scope) -> Iterator[Row]:
+    """What a run costs apart from its steps, which is what many devices cannot speed up."""
+    n_runs, (X, y) = scope.count(10_000), generated(1030, 8)
+    cases = {"XOR, 2-4-1": (*XOR, 4, n_runs), "1,030 rows, 8-16-1": (X, y, 16, scope.count(1000))}
+    for name, (X, y, hidden, n_runs) in cases.items():
+        call = partial(
+            enn.sweep, X, y, hidden=hidden, stages=enn.CG(steps=0), seeds=range(n_runs), progress=False
+        )
+        call().to_frame()
+        seconds, runs = timed(call)
+        with TemporaryDirectory() as folder:
+            call(checkpoint=Path(folder) / "all")  # A finished checkpoint holds what processes exchange.
+            size = (Path(folder) / "all").stat().st_size
+        row = {"runs": name, "µs to start and collect": 1e6 * seconds / n_runs}
+        yield row | {
+            "µs to tabulate": 1e6 * timed(runs.to_frame)[0] / n_runs,
+            "bytes of result": size / n_runs,
+        }
 
 
 def _xor_losses(method: type[enn.RGA], n_runs: int) -> np.ndarray:

@@ -1,0 +1,1 @@
+"""The experiments behind papers.py. Each table function yields its rows."""
