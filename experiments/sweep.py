@@ -83,25 +83,32 @@ def run(settings_path: Path, data_path: Path, out: Path) -> None:
     started = perf_counter()
     # The checkpoint also keeps another sweep from replacing this folder's results.
     runs = enn.sweep(**arguments, checkpoint=out / "checkpoint.npz")
-    if jax.process_index() > 0:
-        return
+    seconds = perf_counter() - started
+    if jax.process_index() == 0:
+        write_tables(runs, settings, data_path, seconds, out)
+    best = runs.best  # In every process, since JAX ends a job whose processes exit minutes apart.
+    if jax.process_index() == 0:
+        best.model.save(out / "best.npz")
+        print(runs.summary().to_string(index=False), f"Best: {runs.best_setting}", best, sep="\n")
+
+
+def write_tables(
+    runs: enn.Sweep, settings: dict[str, Any], data_path: Path, seconds: float, out: Path
+) -> None:
     record = {
         "settings": settings,
         "data": {"file": data_path.name, "sha256": sha256(data_path.read_bytes()).hexdigest()},
         "machine": provenance(),
-        "seconds": perf_counter() - started,
+        "seconds": seconds,
     }
-    summary = runs.summary()
     texts = {
         "runs.csv": runs.to_frame().to_csv(index=False),
-        "summary.csv": summary.to_csv(index=False),
+        "summary.csv": runs.summary().to_csv(index=False),
         "record.json": json.dumps(record, indent=1),
     }
     for name, text in texts.items():
         with replacing(out / name) as file:
             file.write(text.encode())
-    runs.best.model.save(out / "best.npz")
-    print(summary.to_string(index=False), f"Best: {runs.best_setting}", runs.best, sep="\n")
 
 
 def main() -> None:

@@ -5,6 +5,7 @@ import sys
 import time
 from pathlib import Path
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
@@ -49,6 +50,12 @@ def test_a_run_stopped_after_every_step_equals_the_unbroken_one(dtype, tmp_path)
     assert [run.steps for run in runs] == [*range(1, 16), 15]
     assert {run.status for run in runs[:14]} == {enn.Status.TIME_LIMIT}
     assert_same_run(runs[-1], train(dtype=dtype))
+
+
+def test_an_optimiser_with_a_random_key_resumes_too(tmp_path):
+    stage = enn.Optax(optax.noisy_sgd(0.01, key=jax.random.key(0)), steps=3)
+    runs = [train(stages=stage, max_seconds=0, checkpoint=tmp_path / "c") for _ in range(3)]
+    assert_same_run(runs[-1], train(stages=stage))
 
 
 def test_max_seconds_returns_the_best_so_far():

@@ -153,8 +153,6 @@ def test_one_seed_gives_one_model_in_another_process_and_import_is_lazy():
     ],
 )
 def test_the_progress_bar(asked, terminal, long, shown, monkeypatch, capsys):
-    monkeypatch.setenv("TERM", "xterm")
-    monkeypatch.delenv("FORCE_COLOR", raising=False)
     monkeypatch.setattr(sys.stderr, "isatty", lambda: terminal)
     monkeypatch.setattr(progress, "LONG_RUN_SECONDS", 0 if long else 1000)
     lm(progress=asked)

@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from evojax_nn.core import noise
+
 
 def of_arrays(*arrays: Any) -> str:
     digest = hashlib.sha256()
@@ -18,4 +20,4 @@ def of_arrays(*arrays: Any) -> str:
 def of_program(traced: Any) -> str:
     """Of what `jax.make_jaxpr` returns, with the values that the function read from around it."""
     text = re.sub(r" at 0x[0-9a-fA-F]+", "", str(traced))
-    return of_arrays(text.encode(), *traced.consts)
+    return of_arrays(text.encode(), *map(noise.as_data, traced.consts))

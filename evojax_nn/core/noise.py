@@ -5,6 +5,7 @@ into whatever uses them. `stream` tells apart the draws made from one key, in pl
 """
 
 import math
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -25,6 +26,20 @@ def _mix(word: Array) -> Array:
 def as_key(key_data: ArrayLike) -> Array:
     # Named, because other generators draw a whole batch from its first key under `vmap`.
     return jax.random.wrap_key_data(jnp.asarray(key_data), impl="threefry2x32")
+
+
+def as_data(value: Any) -> Any:
+    """A key as its integers, which NumPy can hold. Anything else as it is."""
+    return jax.random.key_data(value) if _is_key(value) else value
+
+
+def from_data(data: Array, like: Any) -> Array:
+    """The inverse of `as_data`, for a value of the type of `like`."""
+    return jax.random.wrap_key_data(data, dtype=like.dtype) if _is_key(like) else data
+
+
+def _is_key(value: Any) -> bool:
+    return hasattr(value, "dtype") and jax.dtypes.issubdtype(value.dtype, jax.dtypes.prng_key)
 
 
 def bits(key: Array, stream: ArrayLike, shape: tuple[int, ...]) -> Array:

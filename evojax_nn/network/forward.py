@@ -56,7 +56,7 @@ def forward(architecture: Architecture, weights: AnyArray, inputs: AnyArray) -> 
     term by term, and XLA fuses the whole network into one pass that keeps the nodes in registers.
     """
     if not isinstance(inputs, list):
-        tanh = inputs.__array_namespace__().tanh
+        tanh = weights.__array_namespace__().tanh
     else:  # XLA stops fusing the longer expression when a node has several readers, or nodes are many.
         tanh = short_tanh if architecture.sizes[2:] == (1,) and architecture.sizes[1] <= 64 else lax.tanh
     values = [inputs]

@@ -11,7 +11,7 @@ from jax import lax
 from jax.sharding import Mesh, NamedSharding
 from jax.sharding import PartitionSpec as Spec
 
-from evojax_nn.core import loop
+from evojax_nn.core import loop, noise
 from evojax_nn.core.loop import Record, Stage
 from evojax_nn.core.method import Method
 from evojax_nn.core.objective import AnyArray, Candidate, Objective
@@ -68,7 +68,7 @@ def blank_stages(objective: Objective, jobs: Jobs) -> Stage:
 def _stage_shapes(tree: Any, leaves: tuple[Any, ...]) -> tuple[list[Any], Any]:
     def first_stage(objective: Objective, jobs: Jobs) -> Stage:
         job = jax.tree.map(lambda leaf: leaf[0], jobs)
-        return _begin(_own(objective, job), job)
+        return jax.tree.map(noise.as_data, _begin(_own(objective, job), job))
 
     return jax.tree.flatten(
         jax.eval_shape(first_stage, *tree.unflatten([jax.ShapeDtypeStruct(*each) for each in leaves]))
@@ -94,8 +94,11 @@ def _advance_slot(
 ) -> tuple[Stage, Record]:
     job, stage = slot
     objective = _own(objective, job)
+    # A method's state may hold random keys, and outside the program they are plain integers.
+    stage = jax.tree.map(noise.from_data, stage, _begin.eval_shape(objective, job))
     stage = lax.cond(job.is_new, lambda: _begin(objective, job), lambda: stage)
-    return loop.advance(job.method, objective, stage, job.n_steps, history_length)
+    stage, records = loop.advance(job.method, objective, stage, job.n_steps, history_length)
+    return jax.tree.map(noise.as_data, stage), records
 
 
 @jax.jit  # So that finding the shapes and building the program trace it only once.

@@ -26,17 +26,12 @@ def drive(
     """Advance `works` until they finish or `perf_counter` passes `deadline`, but for one chunk at least."""
     if checkpoint:
         checkpoint.resume(works)
-    with ProgressBar(
-        lambda: tuple(map(sum, zip(*(work.progress() for work in works), strict=True))), progress
-    ) as bar:
+    # Ctrl-C can strike the main thread anywhere, so work that will be saved advances in another.
+    is_threaded = checkpoint is not None or n_workers > 1
+    with ProgressBar(works, progress) as bar:
         while not all(work.is_finished for work in works):
             pause = min(deadline, checkpoint.due if checkpoint else math.inf)
-            # Ctrl-C can strike the main thread anywhere, so work that will be saved advances in another.
-            chunks = (
-                _in_threads(works, n_workers, pause)
-                if checkpoint or n_workers > 1
-                else _in_turn(works, pause)
-            )
+            chunks = _in_threads(works, n_workers, pause) if is_threaded else _in_turn(works, pause)
             try:
                 with closing(chunks):
                     for _ in chunks:
@@ -75,9 +70,8 @@ def _in_threads(works: Sequence[Work], n_workers: int, pause: float) -> Generato
         while running:
             done, running = wait(running, return_when=FIRST_COMPLETED)
             for work in [future.result() for future in done]:
-                if perf_counter() < pause and (
-                    following := next(waiting, None) if work.is_finished else work
-                ):
+                following = next(waiting, None) if work.is_finished else work
+                if following is not None and perf_counter() < pause:
                     running.add(workers.submit(advance, following))
             yield
 

@@ -127,25 +127,15 @@ class Pool:
         own = self.runs.methods[position], self.runs.seeds, self.runs.tables, self.runs.switches
         method, seed, table, switches = jax.tree.map(lambda leaf: leaf[rows], own)
         start = self.ledger.candidate(rows) if position or self._has_start else None
-        return Jobs(
-            method,
-            seed,
-            np.full_like(seed, position),
-            table,
-            switches,
-            start,
-            is_new,
-            n_steps.astype(np.int32),
-        )
+        positions = np.full_like(seed, position)
+        return Jobs(method, seed, positions, table, switches, start, is_new, n_steps.astype(np.int32))
 
     def _collect(self, position: int, records: Any) -> int:
         """Enter a chunk's results in the ledger, free the finished slots, and count the steps taken."""
         slots, ledger = self._slots[position], self.ledger
         occupied = np.flatnonzero(slots.runs != EMPTY)
-        runs, results = (
-            slots.runs[occupied],
-            (slots.stages.step, slots.stages.status, slots.stages.best.candidate, records),
-        )
+        runs = slots.runs[occupied]
+        results = slots.stages.step, slots.stages.status, slots.stages.best.candidate, records
         step, status, best, records = jax.tree.map(lambda leaf: np.asarray(leaf)[occupied], results)
         taken, ended = step - slots.steps[occupied], status != Status.RUNNING.value
         ledger.weights[runs], ledger.active[runs] = best

@@ -89,11 +89,8 @@ class Plan:
                 first.data, list(map(padded, setting.hidden)), shape.activation, shape.output
             )
             members.setdefault((architecture, jax.tree.structure(setting.methods)), []).append(index)
-        stored = (
-            sum(key[0].n_weights * len(found) for key, found in members.items())
-            * len(self.seeds)
-            * len(self.problems)
-        )
+        runs_each = len(self.seeds) * len(self.problems)
+        stored = runs_each * sum(key[0].n_weights * len(found) for key, found in members.items())
         if stored > MAX_STORED_WEIGHTS:
             raise ValueError(
                 f"A sweep keeps every run's model, up to {MAX_STORED_WEIGHTS:,} weights in all. "
@@ -112,14 +109,12 @@ class Plan:
         self, groups: list[Group], rank: int, n_hosts: int, n_shares: int
     ) -> list[tuple[int, np.ndarray]]:
         """One process's runs, as the index of a group and the numbers of some of its runs."""
-        each, dealt, shares = len(self.seeds) * len(self.problems), 0, {}
+        each, dealt, shares = len(self.seeds) * len(self.problems), 0, []
         for index, group in enumerate(groups):
             runs = (group.settings[:, None] * each + np.arange(each)).ravel()
             own, dealt = runs[(rank - dealt) % n_hosts :: n_hosts], dealt + len(runs)
-            for share in range(min(n_shares, len(own))):
-                shares[index + share, share] = index, own[share::n_shares]
-        # Staggered, so that one core compiles the next group's programs while the others work.
-        return [shares[key] for key in sorted(shares)]
+            shares += [(index, own[share::n_shares]) for share in range(min(n_shares, len(own)))]
+        return shares
 
     def _pool(self, group: Group, runs: np.ndarray, layout: Layout) -> Pool:
         setting, seed, fold = np.unravel_index(runs, self.shape)
