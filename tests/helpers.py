@@ -11,7 +11,7 @@ from evojax_nn.runtime.compiler import compiler_options
 from evojax_nn.schema.dataset import Dataset
 from evojax_nn.schema.table import as_table
 from evojax_nn.training.options import Options
-from evojax_nn.training.problem import pose
+from evojax_nn.training.posing import pose
 
 XOR = np.array([[0, 0], [0, 1], [1, 0], [1, 1.0]]), np.array([0, 1, 1, 0.0])
 FUNCTIONS = {"tanh": np.tanh, "logistic": lambda x: 1 / (1 + np.exp(-x)), "linear": lambda x: x}

@@ -1,8 +1,6 @@
 """The bridge between the user's units on the host and the scaled objective on the device."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -13,19 +11,12 @@ from evojax_nn.core.objective import Candidate
 from evojax_nn.core.status import Status
 from evojax_nn.model import Model
 from evojax_nn.network.architecture import Architecture
-from evojax_nn.network.blocks import Rows
-from evojax_nn.network.custom_loss import CustomLoss, InspectedLoss, inspect_loss
+from evojax_nn.network.custom_loss import CustomLoss, InspectedLoss
 from evojax_nn.network.objective import NetworkObjective
-from evojax_nn.network.squared_error import SquaredError
 from evojax_nn.network.structure import connect
 from evojax_nn.schema.dataset import Dataset
-from evojax_nn.schema.scaling import Columns, Scaling
 from evojax_nn.schema.schema import Schema
-from evojax_nn.schema.splits import Split
-from evojax_nn.training.options import Options, as_tolerance
-
-# The device aims a little below the tolerance, so that the float64 error meets it despite rounding.
-TOLERANCE_MARGIN = 1e-3
+from evojax_nn.training.options import Options
 
 
 @dataclass(frozen=True)
@@ -43,7 +34,7 @@ class Problem:
     output_learns: np.ndarray
 
     def resized(self, architecture: Architecture) -> "Problem":
-        allowed = _allowed(architecture, self.input_varies, self.output_learns)
+        allowed = allowed_weights(architecture, self.input_varies, self.output_learns)
         return replace(self, objective=replace(self.objective, architecture=architecture, allowed=allowed))
 
     def rounding_error(self) -> np.ndarray | None:
@@ -84,96 +75,13 @@ class Problem:
         """In the user's units: each output's mean squared error, or the one custom loss."""
         predictions = model.predict_rows(data.inputs.values)
         if isinstance(self.objective.criterion, CustomLoss):
-            return np.array([_custom_value(self.objective.criterion.inspected, predictions, data)])
+            return np.array([custom_value(self.objective.criterion.inspected, predictions, data)])
         return data.weights @ np.square(predictions - data.targets.values)
 
 
-def pose(
-    data: Dataset,
-    validation: Dataset | None,
-    architecture: Architecture,
-    options: Options,
-    start: Model | None = None,
-) -> Problem:
-    """Scale the data and build the objective. A `start` model keeps its own scaling."""
-    dtype, scale, loss = options.dtype, options.scale, options.loss
-    inputs, targets = Columns(data.inputs.values), Columns(data.targets.values)
-    schema = start.schema if start else _fit_schema(data, inputs, targets, architecture.output, scale)
-    scaling = schema.target_scaling
-    sizes = np.concatenate([targets.span, scaling.spread])
-    if sizes.min() < 1e-150 or sizes.max() > 1e150:
-        raise ValueError("To be squared in float64, y must range over 1e-150 to 1e150. Change its units.")
-    # Unscaled or under a custom loss, the best output for a constant target need not be the network's zero.
-    learns = targets.varies if scale and loss is None and start is None else np.ones_like(targets.varies)
-    allowed = _allowed(architecture, inputs.varies, learns)
-    if start:
-        allowed |= start.active
-
-    criterion: SquaredError | CustomLoss
-    if loss is None:
-        criterion, units = SquaredError(), np.square(scaling.spread)
-        baseline = float(np.mean(data.weights @ np.square(_from_mean(data) / scaling.spread))) or 1.0
-    else:
-        axes = 1 if schema.target_is_vector else 2
-        inspected, *_ = [
-            inspect_loss(loss, part.targets.values.shape[:axes], dtype) for part in (data, validation) if part
-        ]
-        units, baseline = np.array([_custom_unit(inspected, data)]), 1.0
-        criterion = CustomLoss(
-            inspected, *(_cast(a, dtype) for a in (scaling.centre, scaling.spread, units[0]))
-        )
-
-    def as_rows(part: Dataset) -> Rows:
-        goal = scaling.apply(part.targets.values) if loss is None else part.targets.values.T
-        return Rows(
-            *(_cast(a, dtype) for a in (schema.input_scaling.apply(part.inputs.values), goal, part.weights))
-        )
-
-    tolerance = as_tolerance(options.tolerance, len(units), lowest=0 if loss is None else -np.inf)
-    objective = NetworkObjective(
-        architecture=architecture,
-        criterion=criterion,
-        rows=as_rows(data),
-        validation=None if validation is None else as_rows(validation),
-        allowed=allowed,
-        n_rows=_cast(len(data), dtype),
-        baseline=_cast(baseline, dtype),
-        tolerance=None if tolerance is None else _scaled_tolerance(tolerance, units, dtype),
-        start_range=None if options.start_range is None else _cast(options.start_range, dtype),
-    )
-    return Problem(data, validation, options, schema, objective, units, tolerance, inputs.varies, learns)
-
-
-def pose_folds(splits: Sequence[Split], architecture: Architecture, options: Options) -> list[Problem]:
-    """Problems whose objectives stack, padded with rows of weight 0. They never see the validation rows."""
-    problems = [replace(pose(train, None, architecture, options), validation=held) for train, held in splits]
-    length, first = max(len(problem.data) for problem in problems), problems[0].objective.criterion
-    if isinstance(first, CustomLoss) and not first.inspected.is_per_row:
-        raise ValueError("With folds, the loss must return a value for each row, not their mean.")
-
-    def stackable(objective: NetworkObjective) -> NetworkObjective:
-        (inputs, targets, weights), extra = objective.rows, (0, length - objective.table_length)
-        inputs, targets = (np.pad(table, ((0, 0), extra), "edge") for table in (inputs, targets))
-        rows = Rows(inputs, targets, np.pad(weights, extra))
-        criterion = jax.tree.unflatten(jax.tree.structure(first), jax.tree.leaves(objective.criterion))
-        return replace(objective, rows=rows, criterion=criterion)
-
-    return [replace(problem, objective=stackable(problem.objective)) for problem in problems]
-
-
-def _fit_schema(data: Dataset, inputs: Columns, targets: Columns, output: str, scale: bool) -> Schema:
-    if not scale:
-        if output == "logistic" and not 0 <= targets.values.min() <= targets.values.max() <= 1:
-            raise ValueError("A logistic output cannot reach targets outside 0 to 1. Leave scale=True.")
-        scalings = Scaling.identity(len(inputs.values)), Scaling.identity(len(targets.values))
-    elif output == "logistic":
-        scalings = Scaling.standard(inputs, data.weights), Scaling.into_unit_interval(targets)
-    else:
-        scalings = Scaling.standard(inputs, data.weights), Scaling.standard(targets, data.weights)
-    return Schema(data.inputs.names, data.targets.names, data.targets.is_vector, *scalings)
-
-
-def _allowed(architecture: Architecture, input_varies: np.ndarray, output_learns: np.ndarray) -> np.ndarray:
+def allowed_weights(
+    architecture: Architecture, input_varies: np.ndarray, output_learns: np.ndarray
+) -> np.ndarray:
     """Nothing can be learned from a constant input, and a constant target's scaling already predicts it."""
     allowed = np.ones(architecture.n_weights, bool)
     if input_varies.all() and output_learns.all():
@@ -184,30 +92,8 @@ def _allowed(architecture: Architecture, input_varies: np.ndarray, output_learns
     return connect(architecture, allowed)
 
 
-def _from_mean(data: Dataset) -> np.ndarray:
-    return data.targets.values - data.weights @ data.targets.values
-
-
-def _custom_value(loss: InspectedLoss, predictions: np.ndarray, data: Dataset) -> float:
+def custom_value(loss: InspectedLoss, predictions: np.ndarray, data: Dataset) -> float:
     if not loss.is_per_row and np.ptp(data.weights) > 0:
         raise ValueError("With sample_weight, the loss must return a value for each row, not their mean.")
     with jax.enable_x64(True):
         return float(loss(*map(jnp.asarray, (predictions, data.targets.values, data.weights))))
-
-
-def _custom_unit(loss: InspectedLoss, data: Dataset) -> float:
-    size = abs(_custom_value(loss, data.targets.values - _from_mean(data), data))
-    return size if 0 < size < np.inf else 1.0
-
-
-def _scaled_tolerance(tolerance: np.ndarray, units: np.ndarray, dtype: np.dtype) -> np.ndarray:
-    scaled = tolerance / units * (1 - TOLERANCE_MARGIN * np.sign(tolerance))
-    return scaled.clip(np.finfo(dtype).min, np.finfo(dtype).max).astype(dtype)
-
-
-def _cast(values: Any, dtype: np.dtype) -> np.ndarray:
-    try:
-        with np.errstate(over="raise"):
-            return np.asarray(values, dtype, order="C")
-    except FloatingPointError:
-        raise ValueError(f"The data or its loss is too large for {dtype}. Pass dtype='float64'.") from None

@@ -19,7 +19,7 @@ from evojax_nn.training.controls import Controls
 from evojax_nn.training.grid import Setting, as_list, expand
 from evojax_nn.training.options import SEED, Options, as_architecture, as_flag, as_stages
 from evojax_nn.training.plan import Plan
-from evojax_nn.training.problem import pose, pose_folds
+from evojax_nn.training.posing import pose, pose_folds
 from evojax_nn.training.sweep_result import Sweep
 
 _FOLDS = Number(2, MAX_COUNT, "None or a whole number of at least 2", whole=True, optional=True)

@@ -22,7 +22,7 @@ from evojax_nn.schema.splits import hold_out
 from evojax_nn.schema.table import as_table
 from evojax_nn.training.controls import Controls, stages_identity
 from evojax_nn.training.options import SEED, Options, as_architecture, as_hidden, as_stages
-from evojax_nn.training.problem import pose
+from evojax_nn.training.posing import pose
 from evojax_nn.training.run import Run
 
 _SHARE = Number(1e-9, 1 - 1e-9, "a share of the rows between 0 and 1, or a pair (X, y)")

@@ -17,7 +17,7 @@ from evojax_nn.training.growth.patterns import Patterns
 from evojax_nn.training.growth.refiner import Refiner
 from evojax_nn.training.growth.search import Growth
 from evojax_nn.training.options import SEED, Options, as_architecture, as_flag
-from evojax_nn.training.problem import pose
+from evojax_nn.training.posing import pose
 from evojax_nn.training.run import Run
 
 _COUNT = Number(1, 4096, "a whole number from 1 to 4,096", whole=True)

@@ -19,7 +19,8 @@ from evojax_nn.runtime.pool import Pool, Runs, stacked
 from evojax_nn.training.grid import padded
 from evojax_nn.training.growth.patterns import Patterns
 from evojax_nn.training.growth.shallow import Shallow
-from evojax_nn.training.problem import TOLERANCE_MARGIN, Problem
+from evojax_nn.training.posing import TOLERANCE_MARGIN
+from evojax_nn.training.problem import Problem
 
 # A local minimum, for the purposes of growth, is ten steps that gain less than a hundredth.
 METHOD = LM(steps=250, patience=10, min_gain=0.01)
