@@ -64,7 +64,9 @@ def test_max_seconds_returns_the_best_so_far():
     assert run.loss == pytest.approx(run.history.loss.min(), rel=1e-4)
 
 
-def test_ctrl_c_writes_the_checkpoint_and_is_raised_again(tmp_path, monkeypatch):
+def test_ctrl_c_writes_the_checkpoint_and_is_raised_again(tmp_path, monkeypatch, request):
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)  # Background jobs ignore it.
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, previous))
     path = tmp_path / "c.npz"
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(progress.ProgressBar, "update", lambda self: signal.raise_signal(signal.SIGINT))

@@ -145,7 +145,8 @@ def test_lockstep_batches_agree_and_refill_their_slots(monkeypatch):
     assert len(chunks) <= 6 + 8 + 3
 
 
-def test_max_seconds_leaves_rows_that_say_so():
+def test_max_seconds_leaves_rows_that_say_so(monkeypatch):
+    monkeypatch.setattr(capacity, "n_workers", lambda layout: 2)
     runs = sweep(stages=enn.SD(steps=10**9, patience=10**9), seeds=range(2000), max_seconds=0.3)
     frame = runs.to_frame()
     assert set(frame.status) == {"time_limit", "not_started"}
