@@ -9,7 +9,7 @@ from evojax_nn.core.objective import Objective
 from evojax_nn.runtime.batch import Layout
 
 # Roughly the multiply-adds that a CPU core does in a second. It sizes the first chunk; the clock, the rest.
-CHUNK_WORK = 4e10
+WORK_A_SECOND = 4e10
 MAX_CPU_SLOTS = 256
 MAX_ACCELERATOR_SLOTS = 4096
 ACCELERATOR_ELEMENTS = 2**29
@@ -22,11 +22,14 @@ def step_work(method: Method, objective: Objective) -> int:
     return method.step_work(n_weights) * n_weights * objective.table_length
 
 
+def prefers_lockstep() -> bool:
+    return jax.default_backend() != "cpu"
+
+
 def sweep_layout(history: bool) -> Layout:
     devices = tuple(jax.local_devices())
-    # Under `jax.distributed` the default device is a local one.
     shared = devices if len(devices) > 1 else ()
-    return Layout(shared, jax.default_backend() != "cpu", alone=False, history_length=BATCH_HISTORY * history)
+    return Layout(shared, prefers_lockstep(), alone=False, history_length=BATCH_HISTORY * history)
 
 
 def n_workers(layout: Layout) -> int:
@@ -47,5 +50,5 @@ def n_slots(layout: Layout, method: Method, objective: Objective, n_runs: int) -
         most = min(MAX_ACCELERATOR_SLOTS, fit, 1 << (-(-n_runs // n_devices) - 1).bit_length())
     else:
         # About 200 steps of every slot in a second: enough to hide the host's work between chunks.
-        most = min(MAX_CPU_SLOTS, int(CHUNK_WORK / 200 / step_work(method, objective)))
+        most = min(MAX_CPU_SLOTS, int(WORK_A_SECOND / 200 / step_work(method, objective)))
     return max(most, 1) * n_devices

@@ -56,13 +56,13 @@ def pose(
         ]
         units, baseline = np.array([_custom_unit(inspected, data)]), 1.0
         criterion = CustomLoss(
-            inspected, *(_cast(a, dtype) for a in (scaling.centre, scaling.spread, units[0]))
+            inspected, *(cast(a, dtype) for a in (scaling.centre, scaling.spread, units[0]))
         )
 
     def as_rows(part: Dataset) -> Rows:
         goal = scaling.apply(part.targets.values) if loss is None else part.targets.values.T
         return Rows(
-            *(_cast(a, dtype) for a in (schema.input_scaling.apply(part.inputs.values), goal, part.weights))
+            *(cast(a, dtype) for a in (schema.input_scaling.apply(part.inputs.values), goal, part.weights))
         )
 
     tolerance = as_tolerance(options.tolerance, len(units), lowest=0 if loss is None else -np.inf)
@@ -72,10 +72,10 @@ def pose(
         rows=as_rows(data),
         validation=None if validation is None else as_rows(validation),
         allowed=allowed,
-        n_rows=_cast(len(data), dtype),
-        baseline=_cast(baseline, dtype),
-        tolerance=None if tolerance is None else _scaled_tolerance(tolerance, units, dtype),
-        start_range=None if options.start_range is None else _cast(options.start_range, dtype),
+        n_rows=cast(len(data), dtype),
+        baseline=cast(baseline, dtype),
+        tolerance=None if tolerance is None else device_tolerance(tolerance / units, dtype),
+        start_range=None if options.start_range is None else cast(options.start_range, dtype),
     )
     return Problem(data, validation, options, schema, objective, units, tolerance, inputs.varies, learns)
 
@@ -118,12 +118,12 @@ def _custom_unit(loss: InspectedLoss, data: Dataset) -> float:
     return size if 0 < size < np.inf else 1.0
 
 
-def _scaled_tolerance(tolerance: np.ndarray, units: np.ndarray, dtype: np.dtype) -> np.ndarray:
-    scaled = tolerance / units * (1 - TOLERANCE_MARGIN * np.sign(tolerance))
-    return scaled.clip(np.finfo(dtype).min, np.finfo(dtype).max).astype(dtype)
+def device_tolerance(scaled: np.ndarray, dtype: np.dtype) -> np.ndarray:
+    aim = scaled * (1 - TOLERANCE_MARGIN * np.sign(scaled))
+    return aim.clip(np.finfo(dtype).min, np.finfo(dtype).max).astype(dtype)
 
 
-def _cast(values: Any, dtype: np.dtype) -> np.ndarray:
+def cast(values: Any, dtype: np.dtype) -> np.ndarray:
     try:
         with np.errstate(over="raise"):
             return np.asarray(values, dtype, order="C")

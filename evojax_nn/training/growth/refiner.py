@@ -14,12 +14,13 @@ from evojax_nn.network.blocks import Rows
 from evojax_nn.network.objective import NetworkObjective
 from evojax_nn.network.structure import connect, first_nodes
 from evojax_nn.runtime.batch import Layout
+from evojax_nn.runtime.capacity import prefers_lockstep
 from evojax_nn.runtime.driver import CHUNK_SECONDS
 from evojax_nn.runtime.pool import Pool, Runs, stacked
 from evojax_nn.training.grid import padded
 from evojax_nn.training.growth.patterns import Patterns
 from evojax_nn.training.growth.shallow import Shallow
-from evojax_nn.training.posing import TOLERANCE_MARGIN
+from evojax_nn.training.posing import cast, device_tolerance
 from evojax_nn.training.problem import Problem
 
 # A local minimum, for the purposes of growth, is ten steps that gain less than a hundredth.
@@ -58,7 +59,7 @@ class Refiner:
         weights = np.zeros((len(nets), len(switches)))
         weights[:, switches] = [net.weights for net in nets]
         runs = Runs(stacked([(METHOD,)] * len(nets), dtype), np.zeros(len(nets), np.uint32))
-        layout = Layout(lockstep=jax.default_backend() != "cpu", history_length=METHOD.steps)
+        layout = Layout(lockstep=prefers_lockstep(), history_length=METHOD.steps)
         pool = Pool(objective, runs, layout, [self.population], Candidate(weights * active, active))
         while not pool.is_finished:
             pool.advance(CHUNK_SECONDS)
@@ -73,17 +74,8 @@ class Refiner:
         )
         table, dtype = self.patterns.first(max(length, count)), self.problem.options.dtype
         weights = table.weights * (np.arange(len(table)) < count)
-        rows = Rows(
-            *(
-                np.asarray(each, dtype, order="C")
-                for each in (table.inputs, table.targets, weights / weights.sum())
-            )
-        )
-        return replace(
-            objective,
-            rows=rows,
-            tolerance=(table.tolerance * (1 - TOLERANCE_MARGIN)).clip(max=1e30).astype(dtype),
-        )
+        rows = Rows(*(cast(each, dtype) for each in (table.inputs, table.targets, weights / weights.sum())))
+        return replace(objective, rows=rows, tolerance=device_tolerance(table.tolerance, dtype))
 
 
 @jax.jit
