@@ -150,6 +150,16 @@ def test_a_checkpoint_of_another_sweep_is_refused(options, tmp_path):
         sweep(**first | options)
 
 
+def test_a_checkpoint_is_refused_when_an_array_inside_a_jitted_loss_differs(tmp_path):
+    def call(emphasis):
+        loss = jax.jit(lambda p, t: emphasis * (p - t) ** 2)
+        return train(stages=enn.SD(steps=1), loss=loss, checkpoint=tmp_path / "c")
+
+    call(np.ones(60)), call(np.ones(60))
+    with pytest.raises(ValueError, match="loss was"):
+        call(np.arange(60.0))
+
+
 def test_other_files_are_refused_and_kept_and_a_bad_folder_fails_first(tmp_path, compilations):
     (tmp_path / "table.csv").write_text("a,b\n1,2\n")
     shutil.copy(HERE / "files" / "model-1.npz", tmp_path)

@@ -2,8 +2,10 @@
 
 import hashlib
 import re
+from collections.abc import Iterator
 from typing import Any
 
+import jax
 import numpy as np
 
 from evojax_nn.core import noise
@@ -20,4 +22,13 @@ def of_arrays(*arrays: Any) -> str:
 def of_program(traced: Any) -> str:
     """Of what `jax.make_jaxpr` returns, with the values that the function read from around it."""
     text = re.sub(r" at 0x[0-9a-fA-F]+", "", str(traced))
-    return of_arrays(text.encode(), *map(noise.as_data, traced.consts))
+    return of_arrays(text.encode(), *map(noise.as_data, _constants(traced)))
+
+
+def _constants(program: Any) -> Iterator[Any]:
+    """An inner `jit` keeps its own, and the text shows none of them."""
+    yield from getattr(program, "consts", ())
+    for equation in program.eqns:
+        for inner in jax.tree.leaves(list(equation.params.values())):
+            if hasattr(inner, "eqns"):
+                yield from _constants(inner)

@@ -95,5 +95,6 @@ def allowed_weights(
 def custom_value(loss: InspectedLoss, predictions: np.ndarray, data: Dataset) -> float:
     if not loss.is_per_row and np.ptp(data.weights) > 0:
         raise ValueError("With sample_weight, the loss must return a value for each row, not their mean.")
-    with jax.enable_x64(True):
+    # JAX fails to trace a function in float64 while a float32 trace holds a NumPy array that it reads.
+    with jax.enable_x64(True), jax.disable_jit():
         return float(loss(*map(jnp.asarray, (predictions, data.targets.values, data.weights))))
