@@ -2,6 +2,7 @@
 
 from functools import cache
 from itertools import pairwise
+from pathlib import Path
 
 import jax
 import numpy as np
@@ -13,6 +14,8 @@ from evojax_nn.schema.table import as_table, as_targets
 from evojax_nn.training.options import Options
 from evojax_nn.training.posing import pose
 
+TESTS = Path(__file__).parent
+FILES = TESTS / "files"
 XOR = np.array([[0, 0], [0, 1], [1, 0], [1, 1.0]]), np.array([0, 1, 1, 0.0])
 FUNCTIONS = {"tanh": np.tanh, "logistic": lambda x: (1 + np.tanh(x / 2)) / 2, "linear": lambda x: x}
 
