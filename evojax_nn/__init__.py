@@ -7,15 +7,15 @@ if TYPE_CHECKING:
     from evojax_nn import plots
     from evojax_nn.core.status import Status
     from evojax_nn.estimator import EvoClassifier, EvoRegressor
+    from evojax_nn.fitting.fit import fit
+    from evojax_nn.fitting.result import Fit
+    from evojax_nn.growth.grow import grow
     from evojax_nn.methods import BGA, CG, LM, RGA, SA, SD, SDM, Memetic, Optax
     from evojax_nn.model import Model, load
-    from evojax_nn.training.fitting.fit import fit
-    from evojax_nn.training.fitting.result import Fit
-    from evojax_nn.training.growth.grow import grow
-    from evojax_nn.training.run import Run
-    from evojax_nn.training.sweep import sweep
-    from evojax_nn.training.sweep_result import Sweep
-    from evojax_nn.training.train import train
+    from evojax_nn.problem.run import Run
+    from evojax_nn.sweeps.result import Sweep
+    from evojax_nn.sweeps.sweep import sweep
+    from evojax_nn.training import train
 
 __all__ = [
     "BGA",
@@ -48,14 +48,14 @@ _MODULE_OF = {
     **dict.fromkeys(["EvoClassifier", "EvoRegressor"], "estimator"),
     "Model": "model",
     "load": "model",
-    "fit": "training.fitting.fit",
-    "Fit": "training.fitting.result",
-    "grow": "training.growth.grow",
-    "Run": "training.run",
+    "fit": "fitting.fit",
+    "Fit": "fitting.result",
+    "grow": "growth.grow",
+    "Run": "problem.run",
     "Status": "core.status",
-    "Sweep": "training.sweep_result",
-    "sweep": "training.sweep",
-    "train": "training.train",
+    "Sweep": "sweeps.result",
+    "sweep": "sweeps.sweep",
+    "train": "training",
 }
 
 

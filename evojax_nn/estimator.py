@@ -9,9 +9,9 @@ from sklearn.utils import Tags, check_array, check_random_state, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from evojax_nn.schema.table import as_table
-from evojax_nn.training.fitting.fit import fit
-from evojax_nn.training.options import as_flag
+from evojax_nn.core.settings import as_flag
+from evojax_nn.data.table import as_table
+from evojax_nn.fitting.fit import fit
 
 
 class _Estimator(BaseEstimator):

@@ -16,10 +16,10 @@ import pandas as pd
 
 import evojax_nn as enn
 from evojax_nn import methods
+from evojax_nn.core.archive import replacing
 from evojax_nn.core.method import Method
-from evojax_nn.readers.roles import Roles, read_training
-from evojax_nn.readers.sheet import Format
-from evojax_nn.runtime.archive import replacing
+from evojax_nn.data.readers.roles import Roles, read_training
+from evojax_nn.data.readers.sheet import Format
 from provenance import provenance
 
 LISTS = ["target", "ignore", "categorical"]

@@ -1,5 +1,6 @@
 """Tables, and a plain float64 network that shares no code with the package."""
 
+import os
 from functools import cache
 from itertools import pairwise
 from pathlib import Path
@@ -7,17 +8,24 @@ from pathlib import Path
 import jax
 import numpy as np
 
+import evojax_nn
+from evojax_nn.data.dataset import Dataset
+from evojax_nn.data.table import as_table, as_targets
+from evojax_nn.engine.compiler import compiler_options
 from evojax_nn.network.architecture import Architecture
-from evojax_nn.runtime.compiler import compiler_options
-from evojax_nn.schema.dataset import Dataset
-from evojax_nn.schema.table import as_table, as_targets
-from evojax_nn.training.options import Options
-from evojax_nn.training.posing import pose
+from evojax_nn.problem.build import build_problem
+from evojax_nn.problem.options import Options
 
 TESTS = Path(__file__).parent
 FILES = TESTS / "files"
 XOR = np.array([[0, 0], [0, 1], [1, 0], [1, 1.0]]), np.array([0, 1, 1, 0.0])
 FUNCTIONS = {"tanh": np.tanh, "logistic": lambda x: (1 + np.tanh(x / 2)) / 2, "linear": lambda x: x}
+
+
+def child_environment(**variables):
+    """For a new process that imports these helpers, and the same package as the tests do."""
+    folders = TESTS, Path(evojax_nn.__file__).parents[1]
+    return os.environ | {"PYTHONPATH": os.pathsep.join(map(str, folders))} | variables
 
 
 def curve(seed=0, rows=60, noise=0.0):
@@ -55,4 +63,4 @@ def problem_of(X, y, hidden=(4,), activation="tanh", output="linear", sample_wei
     data = Dataset.checked(as_table(X, "X"), as_targets(y, None), sample_weight)
     defaults = {"dtype": "float32", "scale": True, "loss": None, "tolerance": None, "init": "nguyen-widrow"}
     architecture = Architecture((data.inputs.n_columns, *hidden, data.targets.n_columns), activation, output)
-    return pose(data, None, architecture, Options.checked(**defaults | given))
+    return build_problem(data, None, architecture, Options.checked(**defaults | given))

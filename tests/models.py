@@ -8,14 +8,14 @@ import numpy as np
 import pandas as pd
 
 from evojax_nn.core.status import Status
+from evojax_nn.data.scaling import Columns, Scaling
+from evojax_nn.data.schema import Schema
+from evojax_nn.data.table import as_table, as_targets
+from evojax_nn.fitting.result import Fit, Front, FrontRow, HeldOut
 from evojax_nn.model import Model
 from evojax_nn.model.intervals import Calibration, features_of
 from evojax_nn.network.architecture import Architecture
 from evojax_nn.network.network import Network
-from evojax_nn.schema.scaling import Columns, Scaling
-from evojax_nn.schema.schema import Schema
-from evojax_nn.schema.table import as_table, as_targets
-from evojax_nn.training.fitting.result import Fit, Front, FrontRow, HeldOut
 
 AWKWARD = [
     *("a*/b", "<script>", "=1+1", "for", "50% load", "$x$", "두께", "what??/", "back\\slash\\"),

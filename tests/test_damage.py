@@ -7,19 +7,17 @@ import time
 import tracemalloc
 import zipfile
 from contextlib import suppress
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import curve
+from helpers import FILES, curve
 
 import evojax_nn as enn
-from evojax_nn.readers.roles import Roles, read_training
-from evojax_nn.readers.sheet import Format
+from evojax_nn.data.readers.roles import Roles, read_training
+from evojax_nn.data.readers.sheet import Format
 
 X, y = curve()
-FILES = Path(__file__).parent / "files"
 
 
 def resume(path):

@@ -13,8 +13,8 @@ from helpers import compiled, curve, problem_of, r2
 import evojax_nn as enn
 from evojax_nn import Status
 from evojax_nn.core import loop
+from evojax_nn.engine import driver, progress
 from evojax_nn.network import blocks
-from evojax_nn.runtime import driver, progress
 
 X, y = curve()
 

@@ -75,8 +75,8 @@ def fit(
         if path and path.suffix.lower() in TABLES and path.exists():
             raise ValueError(f"{path} is a table, which would be lost. A model is .npz, and a report .html.")
 
-    from evojax_nn.readers.roles import Roles, read_training
-    from evojax_nn.readers.sheet import Format, listed
+    from evojax_nn.data.readers.roles import Roles, read_training
+    from evojax_nn.data.readers.sheet import Format, listed
 
     roles = Roles(target, ignore or (), categorical or (), group, weight)
     table = read_training(data, roles, task, Format(encoding, header_row, decimal, sheet), drop_missing)

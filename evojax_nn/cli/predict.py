@@ -11,7 +11,7 @@ from evojax_nn.cli.paths import check_outputs
 from evojax_nn.cli.terminal import say
 
 if TYPE_CHECKING:
-    from evojax_nn.readers.roles import Inputs
+    from evojax_nn.data.readers.roles import Inputs
 
 NOT_TEXT = (".xlsx", ".xls", ".parquet", ".npz")
 
@@ -43,8 +43,8 @@ def predict(
         raise ValueError(f"--interval must be a share between 0 and 1, such as 0.9, not {interval:g}.")
 
     from evojax_nn.cli.table_output import write_table
-    from evojax_nn.readers.roles import read_inputs
-    from evojax_nn.readers.sheet import Format
+    from evojax_nn.data.readers.roles import read_inputs
+    from evojax_nn.data.readers.sheet import Format
 
     loaded = enn.load(model)
     if probabilities and loaded.classes is None:

@@ -5,10 +5,10 @@ from rich.table import Column, Table
 
 from evojax_nn.cli.wording import reworded
 from evojax_nn.core.status import Status
+from evojax_nn.data.coding import printable
+from evojax_nn.data.readers.roles import Training
+from evojax_nn.fitting.result import SHOWN_INPUTS, Fit
 from evojax_nn.model import Model
-from evojax_nn.readers.roles import Training
-from evojax_nn.schema.coding import printable
-from evojax_nn.training.fitting.result import SHOWN_INPUTS, Fit
 
 BAR_WIDTH = 20
 

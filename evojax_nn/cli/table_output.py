@@ -11,10 +11,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from evojax_nn.readers.numbers import ANY_NUMBER
-from evojax_nn.readers.sheet import Sheet, folded
-from evojax_nn.runtime.archive import replacing
-from evojax_nn.schema.coding import printable
+from evojax_nn.core.archive import replacing
+from evojax_nn.data.coding import printable
+from evojax_nn.data.readers.numbers import ANY_NUMBER
+from evojax_nn.data.readers.sheet import Sheet, folded
 
 _BLOCK_CELLS = 2**18
 # What a spreadsheet would run. A lone sign or a row of dashes, which stand for a missing value, it would not.

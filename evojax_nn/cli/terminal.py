@@ -5,7 +5,7 @@ import sys
 
 def say(*lines: str) -> None:
     """Names and cells may hold escape codes, which must not reach the terminal."""
-    from evojax_nn.schema.coding import printable
+    from evojax_nn.data.coding import printable
 
     for line in lines:
         print(printable(line), file=sys.stderr)

@@ -29,7 +29,7 @@ class Scored(NamedTuple):
     record: Record
 
 
-class Stage(NamedTuple):
+class LoopState(NamedTuple):
     """All that a method's run carries from step to step."""
 
     state: Any
@@ -57,7 +57,7 @@ def begin(
     seed: Array,
     position: Array,
     is_random: Array | None = None,
-) -> Stage:
+) -> LoopState:
     """The stage before its first step. `start`, random if None or if `is_random`, is the candidate to beat.
 
     All randomness comes from `seed` and the stage's `position` in its recipe.
@@ -72,23 +72,23 @@ def begin(
     best = _scored(method, objective, Proposal(start, loss, score=unscored))
     state = method.init(objective, start, first_key)
     zero = jnp.zeros((), jnp.int32)
-    stage = Stage(state, best, jax.random.key_data(key), zero, zero, best.score, zero)
+    stage = LoopState(state, best, jax.random.key_data(key), zero, zero, best.score, zero)
     return stage._replace(status=_status(method, objective, stage, finished=False, overflowed=False))
 
 
 def advance(
-    method: Method, objective: Objective, stage: Stage, n_steps: Array, history_length: int
-) -> tuple[Stage, Record]:
+    method: Method, objective: Objective, stage: LoopState, n_steps: Array, history_length: int
+) -> tuple[LoopState, Record]:
     """Take up to `n_steps` steps, and record the first `history_length` of them.
 
     A step's key comes from its absolute number, so cutting a run into chunks changes no bit.
     """
     first = stage.step
 
-    def is_running(carry: tuple[Stage, Record]) -> Array:
+    def is_running(carry: tuple[LoopState, Record]) -> Array:
         return (carry[0].status == Status.RUNNING) & (carry[0].step - first < n_steps)
 
-    def take_step(carry: tuple[Stage, Record]) -> tuple[Stage, Record]:
+    def take_step(carry: tuple[LoopState, Record]) -> tuple[LoopState, Record]:
         before, history = carry
         after, record = _step(method, objective, before)
         if history_length:
@@ -102,7 +102,7 @@ def advance(
     return lax.while_loop(is_running, take_step, (stage, blank))
 
 
-def _step(method: Method, objective: Objective, stage: Stage) -> tuple[Stage, Record]:
+def _step(method: Method, objective: Objective, stage: LoopState) -> tuple[LoopState, Record]:
     step = stage.step + 1
     state, proposal = method.step(objective, stage.state, noise.fold_in(noise.as_key(stage.key_data), step))
     new = _scored(method, objective, proposal)
@@ -130,7 +130,7 @@ def _scored(method: Method, objective: Objective, proposal: Proposal) -> Scored:
 
 
 def _status(
-    method: Method, objective: Objective, stage: Stage, finished: Array | bool, overflowed: Array | bool
+    method: Method, objective: Objective, stage: LoopState, finished: Array | bool, overflowed: Array | bool
 ) -> Array:
     best = stage.best.record
     out_of_steps = stage.step >= method.steps

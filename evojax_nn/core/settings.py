@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Annotated, Any
 
+import numpy as np
+
 MAX_COUNT = 2**31 - 1
 
 
@@ -41,3 +43,9 @@ Positive = Annotated[float, POSITIVE]
 NonNegative = Annotated[float, Number(0, 1e30, "a number from 0 to 1e30")]
 Probability = Annotated[float, Number(0, 1, "a number from 0 to 1")]
 OptionalProbability = Annotated[float | None, Number(0, 1, "None or a number from 0 to 1", optional=True)]
+
+
+def as_flag(name: str, value: Any) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise ValueError(f"{name} must be True or False, not {value!r}.")
+    return bool(value)

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
-from evojax_nn.runtime.cores import n_cores
+from evojax_nn.core.cores import n_cores
 
 CACHED_VALUES = 2**17
 _MIN_ROWS = 64

@@ -9,17 +9,17 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-import evojax_nn.export as formats
+import evojax_nn.model.export as formats
+from evojax_nn.core.archive import PathLike
 from evojax_nn.core.settings import Number
-from evojax_nn.export.record import Record
+from evojax_nn.data.schema import Schema
 from evojax_nn.model import storage
 from evojax_nn.model.blocks import in_blocks
+from evojax_nn.model.export.record import Record
 from evojax_nn.model.intervals import Calibration, features_of
 from evojax_nn.network.host import HOST
 from evojax_nn.network.network import Network
 from evojax_nn.network.probability import all_classes, log_probabilities
-from evojax_nn.runtime.archive import PathLike
-from evojax_nn.schema.schema import Schema
 
 if TYPE_CHECKING:
     import jax
@@ -123,7 +123,7 @@ class Model:
         A classifier's function gives probabilities. A text category is passed as its position among the
         column's sorted categories, and an unknown one gives NaN.
         """
-        from evojax_nn.export.jax_function import function_of  # Nothing else in a model needs JAX.
+        from evojax_nn.model.export.jax_function import function_of  # Nothing else in a model needs JAX.
 
         return function_of(Record(self.networks, self.schema))
 

@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 
+from evojax_nn.core.archive import PathLike, read_archive, write_archive
+from evojax_nn.data.coding import Coding
+from evojax_nn.data.scaling import Scaling
+from evojax_nn.data.schema import Schema
 from evojax_nn.model.intervals import Calibration
 from evojax_nn.network.architecture import Architecture
 from evojax_nn.network.network import Network
-from evojax_nn.runtime.archive import PathLike, read_archive, write_archive
-from evojax_nn.schema.coding import Coding
-from evojax_nn.schema.scaling import Scaling
-from evojax_nn.schema.schema import Schema
 
 VERSION = 2
 Arrays = dict[str, np.ndarray]

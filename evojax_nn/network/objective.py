@@ -11,6 +11,7 @@ import numpy as np
 from jax import Array
 
 from evojax_nn.core.arrays import AnyArray
+from evojax_nn.core.backend import Backend
 from evojax_nn.core.objective import Genes
 from evojax_nn.network import normal_equations, squared_error, start, structure
 from evojax_nn.network.architecture import Architecture
@@ -35,6 +36,7 @@ class NetworkObjective:
     baseline: AnyArray
     tolerance: AnyArray | None
     start_range: AnyArray | None  # None asks for Nguyen-Widrow.
+    backend: Backend = field(default_factory=Backend.current, metadata={"static": True})
 
     @property
     def is_least_squares(self) -> bool:

@@ -10,8 +10,8 @@ from matplotlib import font_manager
 from matplotlib.axes import Axes
 from matplotlib.text import Text
 
+from evojax_nn.data.coding import printable
 from evojax_nn.model import Model
-from evojax_nn.schema.coding import printable
 
 MAX_POINTS = 2000
 _MAX_CHARACTERS = 32

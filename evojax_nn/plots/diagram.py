@@ -8,10 +8,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
+from evojax_nn.data.coding import indicated
+from evojax_nn.data.schema import Schema
 from evojax_nn.model import Model
 from evojax_nn.plots.canvas import drawing, largest, model_of, plain
-from evojax_nn.schema.coding import indicated
-from evojax_nn.schema.schema import Schema
 
 MAX_NODES = 20
 _POSITIVE, _NEGATIVE, _PRUNED = "C0", "C3", "0.65"

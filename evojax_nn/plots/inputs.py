@@ -6,11 +6,11 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
+from evojax_nn.data.coding import Coding, Levels
+from evojax_nn.fitting.result import Fit
 from evojax_nn.model import Model
 from evojax_nn.network.probability import all_classes
 from evojax_nn.plots.canvas import drawing, largest, model_of, name_x_ticks, plain, position, some_rows
-from evojax_nn.schema.coding import Coding, Levels
-from evojax_nn.training.fitting.result import Fit
 
 MAX_BARS, MAX_CURVES, GRID = 15, 6, 200
 

@@ -13,15 +13,15 @@ import numpy as np
 from matplotlib import style
 from matplotlib.figure import Figure
 
+from evojax_nn.core.archive import PathLike, replacing
+from evojax_nn.data.coding import printable
+from evojax_nn.fitting.result import Fit
 from evojax_nn.network.architecture import spelled
 from evojax_nn.plots.accuracy import confusion, predicted, residuals
 from evojax_nn.plots.canvas import some_rows
 from evojax_nn.plots.diagram import network
 from evojax_nn.plots.inputs import MAX_BARS, effect, importance
 from evojax_nn.plots.search import front
-from evojax_nn.runtime.archive import PathLike, replacing
-from evojax_nn.schema.coding import printable
-from evojax_nn.training.fitting.result import Fit
 
 MAX_OUTPUTS, MAX_EFFECTS = 4, 6
 # The size of the axes in inches. Labels add to it, so that long names squeeze nothing.

@@ -6,11 +6,11 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 
+from evojax_nn.fitting.result import Fit
 from evojax_nn.network.architecture import spelled
 from evojax_nn.plots.canvas import drawing, largest, some_rows
-from evojax_nn.training.fitting.result import Fit
-from evojax_nn.training.run import Run
-from evojax_nn.training.sweep_result import Sweep
+from evojax_nn.problem.run import Run
+from evojax_nn.sweeps.result import Sweep
 
 MAX_SETTINGS, MAX_RUNS_A_SETTING = 25, 200
 _EVENTS = {"pattern added": ".", "stall": "x", "scaling": "v", "node added": "*", "pruning": "d"}

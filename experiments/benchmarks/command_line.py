@@ -13,8 +13,8 @@ import pandas as pd
 
 from benchmarks.tasks import Scope, generated
 from benchmarks.timing import Row, timed
-from evojax_nn.readers.roles import Roles, read_training
-from evojax_nn.readers.sheet import Format
+from evojax_nn.data.readers.roles import Roles, read_training
+from evojax_nn.data.readers.sheet import Format
 
 GRID_SEARCH = """
 import sys

@@ -1,0 +1,91 @@
+"""`grow`: the network finds its own size."""
+
+from typing import Any
+
+import numpy as np
+
+from evojax_nn.core.archive import PathLike
+from evojax_nn.core.objective import Candidate
+from evojax_nn.core.settings import Number, as_flag
+from evojax_nn.data.dataset import Dataset
+from evojax_nn.data.table import as_table
+from evojax_nn.engine.controls import Controls
+from evojax_nn.engine.driver import drive
+from evojax_nn.growth.new_node import PROGRAMS
+from evojax_nn.growth.patterns import Patterns
+from evojax_nn.growth.refiner import Refiner
+from evojax_nn.growth.search import Growth
+from evojax_nn.methods.levenberg_marquardt import MAX_WEIGHTS
+from evojax_nn.problem.build import build_problem
+from evojax_nn.problem.options import SEED, Options, as_architecture
+from evojax_nn.problem.run import Run
+
+_COUNT = Number(1, 4096, "a whole number from 1 to 4,096", whole=True)
+
+
+def grow(
+    X: Any,
+    y: Any,
+    *,
+    tolerance: Any,
+    seed: int = 0,
+    node_init: str = "qp",
+    max_hidden: int = 32,
+    plain: bool = False,
+    population: int = 8,
+    activation: str = "tanh",
+    output: str = "linear",
+    init: str | float = "nguyen-widrow",
+    sample_weight: Any = None,
+    scale: bool = True,
+    dtype: Any = "float32",
+    progress: bool | None = None,
+    max_seconds: float | None = None,
+    checkpoint: PathLike | None = None,
+) -> Run:
+    """Grow one hidden layer until the training error meets `tolerance`.
+
+    The arguments that are not described here are those of `train`.
+
+    Args:
+        tolerance: The mean squared error to reach, in the user's units, for all outputs or for each.
+        node_init: How a new node's weights are set: by a quadratic program ("qp"), a linear program ("lp"),
+            or at "random".
+        max_hidden: The most nodes. If they are too few, the status is `MAX_HIDDEN`.
+        plain: True for Yoon's algorithm as published: one attempt at a time, and no pruning.
+        population: How many escapes, new nodes or prunings are tried at once, unless `plain`.
+    """
+    controls = Controls.checked(progress, max_seconds, checkpoint)
+    data = Dataset.checked(as_table(X, "X"), as_table(y, "y", False), sample_weight)
+    if tolerance is None:
+        raise ValueError("tolerance must be the mean squared error to reach, not None.")
+    if node_init not in (choices := (*PROGRAMS, "random")):
+        raise ValueError(f"node_init must be one of {choices}, not {node_init!r}.")
+    seed, max_hidden = SEED.checked("seed", seed), _COUNT.checked("max_hidden", max_hidden)
+    population = 1 if as_flag("plain", plain) else _COUNT.checked("population", population)
+    options = Options.checked(dtype, scale, None, tolerance, init)
+    problem = build_problem(data, None, as_architecture(data, 1, activation, output), options)
+    refiner = Refiner(problem, Patterns.of(problem), population)
+    if (size := refiner.objective(max_hidden).allowed.size) > MAX_WEIGHTS:
+        raise ValueError(
+            f"LM is limited to {MAX_WEIGHTS:,} weights, and growth could reach {size:,}. Lower max_hidden."
+        )
+
+    own = {
+        "call": "grow",
+        "seed": seed,
+        "node_init": node_init,
+        "max_hidden": max_hidden,
+        "plain": plain,
+        "population": population,
+    }
+    saved = controls.checkpoint(
+        lambda: {name: str(value) for name, value in own.items()} | problem.identity()
+    )
+    growth = Growth(refiner, seed, node_init, max_hidden, plain)
+    drive([growth], 1, controls.progress, controls.deadline, saved)
+
+    final = problem.resized(growth.net.architecture)
+    active = final.objective.allowed
+    best = Candidate(growth.net.weights * active, active)
+    return Run.of(final, best, growth.steps, growth.status, growth.history().view(np.recarray))

@@ -1,0 +1,105 @@
+"""An ONNX graph of standard operators, in float64."""
+
+import json
+from typing import Any
+
+import numpy as np
+from onnx import NodeProto, TensorProto, helper, numpy_helper
+
+from evojax_nn.model.export.record import Layer, Record
+
+# Old enough for most runtimes: the first set in which `Softmax` acts on one axis, and its file format.
+OPSET, IR_VERSION = 13, 7
+
+
+class _Graph:
+    """Calling it adds a node, and gives the name of the result. Operands that are not names are constants."""
+
+    def __init__(self) -> None:
+        self.nodes: list[NodeProto] = []
+        self.constants: list[TensorProto] = []
+
+    def __call__(self, operator: str, *operands: Any, name: str = "", **attributes: Any) -> str:
+        name = name or f"{operator.lower()}_{len(self.nodes)}"
+        inputs = [each if isinstance(each, str) else self._constant(each) for each in operands]
+        self.nodes.append(helper.make_node(operator, inputs, [name], name, **attributes))
+        return name
+
+    def _constant(self, values: Any) -> str:
+        self.constants.append(numpy_helper.from_array(np.asarray(values), f"constant_{len(self.constants)}"))
+        return self.constants[-1].name
+
+
+def render(record: Record) -> bytes:
+    node, schema = _Graph(), record.schema
+    centred = _centred_inputs(node, record)
+    total = node("Sum", *(_network(node, record, layers, centred) for layers in record.layers))
+    mean, width = node("Div", total, float(len(record.networks))), len(record.output_names)
+    outputs, kind, predictions = [], int(TensorProto.DOUBLE), mean
+    if schema.classes is not None:
+        labels = np.array(schema.classes)
+        node("Identity", mean, name="probabilities")
+        outputs.append(helper.make_tensor_value_info("probabilities", kind, ["rows", width]))
+        predictions = node("Gather", labels, node("ArgMax", mean, axis=1))
+        kind, width = node.constants[-1].data_type, 1
+    if schema.target_coding.is_vector:
+        predictions = node("Squeeze", predictions, [1])
+    node("Identity", predictions, name="y")
+    shape: list[str | int] = ["rows"] if schema.target_coding.is_vector else ["rows", width]
+    graph = helper.make_graph(
+        node.nodes,
+        record.name or "model",
+        [helper.make_tensor_value_info("X", TensorProto.DOUBLE, ["rows", len(record.schema.input_names)])],
+        [helper.make_tensor_value_info("y", kind, shape), *outputs],
+        node.constants,
+    )
+    model = helper.make_model(
+        graph,
+        opset_imports=[helper.make_opsetid("", OPSET)],
+        ir_version=IR_VERSION,
+        producer_name="evojax_nn",
+    )
+    helper.set_model_props(model, {key: json.dumps(value) for key, value in _metadata(record).items()})
+    return model.SerializeToString()
+
+
+def _centred_inputs(node: _Graph, record: Record) -> str:
+    """Scaling uses `Sum` and `Gemm`: ONNX Runtime drops a `Sub` or `Div` that float32 rounds to nothing."""
+    scaling, codes = record.schema.input_scaling, record.indicates
+    features = _checked_inputs(node, record)
+    if record.categories:
+        features = node("Gather", features, record.schema.input_coding.sources, axis=1)
+        indicators = node("Cast", node("Equal", features, codes), to=TensorProto.DOUBLE)
+        features = node("Where", np.isnan(codes), features, indicators)
+    return node("Sum", features, -scaling.centre)
+
+
+def _checked_inputs(node: _Graph, record: Record) -> str:
+    """ONNX has no assertion, but an index out of bounds is an error, and its message names the node."""
+    passed, n_checks = [node("Equal", node("Sub", "X", "X"), 0.0)], len(record.schema.input_names)
+    for column, codes in record.codes.items():
+        passed.append(node("Equal", node("Gather", "X", [column], axis=1), codes))
+        n_checks += 1
+    count = node("ReduceSum", node("Cast", node("Concat", *passed, axis=1), to=TensorProto.INT32), [1])
+    failed = node("Sub", np.int32(n_checks), count)
+    return node("Add", "X", node("Gather", [0.0], failed, name="refuse_unknown_category_or_non_finite_input"))
+
+
+def _network(node: _Graph, record: Record, layers: list[Layer], values: str) -> str:
+    first = layers[0]._replace(weights=layers[0].weights / record.schema.input_scaling.spread)
+    for layer in (first, *layers[1:]):
+        values = node("Gemm", values, layer.weights.T, layer.biases)
+        if layer.activation != "linear":
+            values = node({"tanh": "Tanh", "logistic": "Sigmoid"}[layer.activation], values)
+    classes, scaling = record.schema.classes, record.schema.target_scaling
+    if classes is None:
+        return node("Gemm", values, np.diag(scaling.spread), scaling.centre)
+    return node("Softmax", node("Mul", values, [0.0, 1.0]) if len(classes) == 2 else values, axis=1)
+
+
+def _metadata(record: Record) -> dict[str, Any]:
+    categories = {
+        record.schema.input_names[column]: dict(zip(map(str, levels), record.codes[column], strict=True))
+        for column, levels in record.categories.items()
+    }
+    return {"inputs": record.schema.input_names, "outputs": record.output_names, "categories": categories}

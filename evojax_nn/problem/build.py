@@ -1,0 +1,149 @@
+"""From checked data and options to a `Problem`: scaling, masks and the cast to the device's type."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import jax
+import numpy as np
+
+from evojax_nn.data.dataset import Dataset
+from evojax_nn.data.scaling import Columns, Scaling
+from evojax_nn.data.schema import Schema
+from evojax_nn.data.splits import Split
+from evojax_nn.model import Model
+from evojax_nn.network.architecture import Architecture
+from evojax_nn.network.blocks import Rows
+from evojax_nn.network.cross_entropy import CrossEntropy
+from evojax_nn.network.custom_loss import CustomLoss, InspectedLoss, inspect_loss
+from evojax_nn.network.objective import NetworkObjective
+from evojax_nn.network.probability import all_classes
+from evojax_nn.network.squared_error import SquaredError
+from evojax_nn.problem.options import Options, as_tolerance
+from evojax_nn.problem.problem import Problem, allowed_weights, custom_value
+
+# The device aims a little below the tolerance, so that the float64 error meets it despite rounding.
+TOLERANCE_MARGIN = 1e-3
+
+
+def build_problem(
+    data: Dataset,
+    validation: Dataset | None,
+    architecture: Architecture,
+    options: Options,
+    start: Model | None = None,
+) -> Problem:
+    """Scale the data and build the objective. A `start` model keeps its own scaling."""
+    dtype, scale, loss = options.dtype, options.scale, options.loss
+    inputs, targets = Columns(data.inputs.values), Columns(data.targets.values)
+    if start:
+        schema, (first,) = start.schema.widened(inputs), start.networks
+    else:
+        schema = _fit_schema(data, inputs, targets, architecture.output, scale)
+    scaling = schema.target_scaling
+    sizes = np.concatenate([targets.span, scaling.spread])
+    if sizes.min() < 1e-150 or sizes.max() > 1e150:
+        raise ValueError("To be squared in float64, y must range over 1e-150 to 1e150. Change its units.")
+    # Unscaled or under a custom loss, the best output for a constant target need not be the network's zero.
+    is_centred = scale and loss is None and start is None and schema.classes is None
+    learns = targets.varies if is_centred else np.ones_like(targets.varies)
+    allowed = allowed_weights(architecture, inputs.varies, learns)
+    if start:
+        allowed |= first.active
+
+    criterion: SquaredError | CrossEntropy | CustomLoss
+    if schema.classes is not None:
+        if loss is not None or architecture.output != "linear":
+            raise ValueError("Classes are fitted by cross-entropy. Leave loss and output out.")
+        shares = all_classes(targets.values @ data.weights, 1)
+        criterion, units = CrossEntropy(), np.ones(1)
+        baseline = float(-shares @ np.log(np.where(shares > 0, shares, 1))) or 1.0
+    elif loss is None:
+        criterion, units = SquaredError(), np.square(scaling.spread)
+        baseline = float(np.mean(data.weights @ np.square(_from_mean(data) / scaling.spread))) or 1.0
+    else:
+        axes = 1 if schema.target_coding.is_vector else 2
+        inspected, *_ = [
+            inspect_loss(loss, part.targets.values.shape[:axes], dtype) for part in (data, validation) if part
+        ]
+        units, baseline = np.array([_custom_unit(inspected, data)]), 1.0
+        criterion = CustomLoss(
+            inspected, *(cast(a, dtype) for a in (scaling.centre, scaling.spread, units[0]))
+        )
+
+    def as_rows(part: Dataset) -> Rows:
+        goal = scaling.apply(part.targets.values) if loss is None else part.targets.values.T
+        return Rows(
+            *(cast(a, dtype) for a in (schema.input_scaling.apply(part.inputs.values), goal, part.weights))
+        )
+
+    tolerance = as_tolerance(options.tolerance, len(units), lowest=0 if loss is None else -np.inf)
+    objective = NetworkObjective(
+        architecture=architecture,
+        criterion=criterion,
+        rows=as_rows(data),
+        validation=None if validation is None else as_rows(validation),
+        allowed=allowed,
+        n_rows=cast(len(data), dtype),
+        baseline=cast(baseline, dtype),
+        tolerance=None if tolerance is None else device_tolerance(tolerance / units, dtype),
+        start_range=None if options.start_range is None else cast(options.start_range, dtype),
+    )
+    return Problem(data, validation, options, schema, objective, units, tolerance, inputs.varies, learns)
+
+
+def build_fold_problems(
+    splits: Sequence[Split], architecture: Architecture, options: Options
+) -> list[Problem]:
+    """Problems whose objectives stack, padded with rows of weight 0. They never see the validation rows."""
+    problems = [
+        replace(build_problem(train, None, architecture, options), validation=held) for train, held in splits
+    ]
+    length, first = max(len(problem.data) for problem in problems), problems[0].objective.criterion
+    if isinstance(first, CustomLoss) and not first.inspected.is_per_row:
+        raise ValueError("With folds, the loss must return a value for each row, not their mean.")
+
+    def stackable(objective: NetworkObjective) -> NetworkObjective:
+        (inputs, targets, weights), extra = objective.rows, (0, length - objective.table_length)
+        inputs, targets = (np.pad(table, ((0, 0), extra), "edge") for table in (inputs, targets))
+        rows = Rows(inputs, targets, np.pad(weights, extra))
+        criterion = jax.tree.unflatten(jax.tree.structure(first), jax.tree.leaves(objective.criterion))
+        return replace(objective, rows=rows, criterion=criterion)
+
+    return [replace(problem, objective=stackable(problem.objective)) for problem in problems]
+
+
+def _fit_schema(data: Dataset, inputs: Columns, targets: Columns, output: str, scale: bool) -> Schema:
+    if not scale:
+        if output == "logistic" and not 0 <= targets.values.min() <= targets.values.max() <= 1:
+            raise ValueError("A logistic output cannot reach targets outside 0 to 1. Leave scale=True.")
+        scalings = Scaling.identity(len(inputs.values)), Scaling.identity(len(targets.values))
+    elif data.targets.coding.has_levels:
+        scalings = Scaling.standard(inputs, data.weights), Scaling.identity(len(targets.values))
+    elif output == "logistic":
+        scalings = Scaling.standard(inputs, data.weights), Scaling.into_unit_interval(targets)
+    else:
+        scalings = Scaling.standard(inputs, data.weights), Scaling.standard(targets, data.weights)
+    return Schema(data.inputs.coding, data.targets.coding, *scalings, np.array([inputs.low, inputs.high]))
+
+
+def _from_mean(data: Dataset) -> np.ndarray:
+    return data.targets.values - data.weights @ data.targets.values
+
+
+def _custom_unit(loss: InspectedLoss, data: Dataset) -> float:
+    size = abs(custom_value(loss, data.targets.values - _from_mean(data), data))
+    return size if 0 < size < np.inf else 1.0
+
+
+def device_tolerance(scaled: np.ndarray, dtype: np.dtype) -> np.ndarray:
+    aim = scaled * (1 - TOLERANCE_MARGIN * np.sign(scaled))
+    return aim.clip(np.finfo(dtype).min, np.finfo(dtype).max).astype(dtype)
+
+
+def cast(values: Any, dtype: np.dtype) -> np.ndarray:
+    try:
+        with np.errstate(over="raise"):
+            return np.asarray(values, dtype, order="C")
+    except FloatingPointError:
+        raise ValueError(f"The data or its loss is too large for {dtype}. Pass dtype='float64'.") from None

@@ -1,0 +1,104 @@
+"""Checks of the options that the recipes share."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from evojax_nn.core.backend import Backend
+from evojax_nn.core.method import Method
+from evojax_nn.core.objective import Objective
+from evojax_nn.core.settings import POSITIVE, Number, as_flag
+from evojax_nn.data.dataset import Dataset
+from evojax_nn.methods import BGA, CG, LM, RGA
+from evojax_nn.network.architecture import Architecture
+from evojax_nn.network.custom_loss import LossFunction
+
+MAX_WEIGHTS = 10_000_000
+MAX_LAYERS = 100
+
+_NODES = Number(
+    1, MAX_WEIGHTS, f"a whole number of nodes from 1 to {MAX_WEIGHTS:,}, or one a layer", whole=True
+)
+SEED = Number(0, 2**32 - 1, f"a whole number from 0 to {2**32 - 1:,}", whole=True)
+
+
+@dataclass(frozen=True)
+class Options:
+    """How a problem is posed. `train` describes each."""
+
+    dtype: np.dtype
+    scale: bool
+    loss: LossFunction | None
+    tolerance: Any
+    start_range: float | None
+
+    @classmethod
+    def checked(cls, dtype: Any, scale: Any, loss: Any, tolerance: Any, init: Any) -> "Options":
+        if not (loss is None or callable(loss)):
+            raise ValueError(f"loss must be a function of (predictions, targets), or None, not {loss!r}.")
+        return cls(_as_dtype(dtype), as_flag("scale", scale), loss, tolerance, _as_start_range(init))
+
+
+def as_hidden(hidden: Any) -> tuple[int, ...]:
+    layers = hidden if isinstance(hidden, list | tuple) or getattr(hidden, "ndim", 0) == 1 else [hidden]
+    if not 1 <= len(layers) <= MAX_LAYERS:
+        raise ValueError(f"hidden must have from 1 to {MAX_LAYERS} layers, not {len(layers)}.")
+    return tuple(_NODES.checked("hidden", nodes) for nodes in layers)
+
+
+def as_architecture(data: Dataset, hidden: Any, activation: str, output: str) -> Architecture:
+    architecture = Architecture(
+        (data.inputs.n_columns, *as_hidden(hidden), data.targets.n_columns), activation, output
+    )
+    if architecture.n_weights > MAX_WEIGHTS:
+        raise ValueError(
+            f"Networks are limited to {MAX_WEIGHTS:,} weights, and this has {architecture.n_weights:,}. "
+            "Use fewer nodes."
+        )
+    return architecture
+
+
+def as_stages(stages: Any, objective: Objective) -> tuple[Method, ...]:
+    """Methods that can all work on `objective`. By default BGA, then the strongest refiner that can."""
+    if stages is None:
+        stages = [
+            BGA(),
+            LM() if objective.has_curvature else CG() if objective.is_differentiable else RGA(),
+        ]
+    methods = tuple(stages) if isinstance(stages, Iterable) else (stages,)
+    if not methods or not all(isinstance(method, Method) for method in methods):
+        raise ValueError(f"stages must be a list of methods, such as [enn.BGA(), enn.LM()], not {stages!r}.")
+    for method in methods:
+        method.check(objective)
+    return methods
+
+
+def _as_dtype(dtype: Any) -> np.dtype:
+    name = getattr(dtype, "__name__", str(dtype))
+    if name not in ("float32", "float64"):
+        raise ValueError(f"dtype must be 'float32' or 'float64', not {dtype!r}.")
+    if name == "float64" and not Backend.current().has_float64:
+        raise ValueError("A TPU has no float64. Use dtype='float32'.")
+    return np.dtype(name)
+
+
+def _as_start_range(init: Any) -> float | None:
+    if isinstance(init, str) and init == "nguyen-widrow":
+        return None
+    return POSITIVE.checked("init, unless it is 'nguyen-widrow',", init)
+
+
+def as_tolerance(tolerance: Any, n_parts: int, lowest: float) -> np.ndarray | None:
+    if tolerance is None:
+        return None
+    try:
+        values = np.broadcast_to(np.asarray(tolerance, dtype=float), n_parts)
+    except (TypeError, ValueError):
+        raise ValueError(
+            f"tolerance must be one number, or a list of {n_parts}, not {tolerance!r}."
+        ) from None
+    if not (values >= lowest).all():
+        raise ValueError(f"tolerance must be at least {lowest}, not {tolerance!r}.")
+    return values

@@ -1,0 +1,1 @@
+"""`sweep`: a run for every setting, seed and fold, and the choice among them."""

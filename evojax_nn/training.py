@@ -1,0 +1,136 @@
+"""`train`: one network, through a chain of methods."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+import numpy as np
+
+from evojax_nn.core import fingerprint
+from evojax_nn.core.archive import PathLike
+from evojax_nn.core.method import Method
+from evojax_nn.core.objective import Candidate
+from evojax_nn.core.settings import Number
+from evojax_nn.data.dataset import Dataset
+from evojax_nn.data.splits import hold_out
+from evojax_nn.data.table import as_table, as_targets
+from evojax_nn.engine.batch import Layout
+from evojax_nn.engine.controls import Controls, stages_identity
+from evojax_nn.engine.driver import drive
+from evojax_nn.engine.pool import MAX_CHUNK_STEPS, Pool, Runs, stacked
+from evojax_nn.model import Model
+from evojax_nn.network.architecture import Architecture
+from evojax_nn.network.custom_loss import LossFunction
+from evojax_nn.problem.build import build_problem
+from evojax_nn.problem.options import SEED, Options, as_architecture, as_hidden, as_stages
+from evojax_nn.problem.run import Run
+
+_SHARE = Number(1e-9, 1 - 1e-9, "a share of the rows between 0 and 1, or a pair (X, y)")
+
+
+def train(
+    X: Any,
+    y: Any,
+    *,
+    hidden: int | Sequence[int] | None = None,
+    stages: Sequence[Method] | Method | None = None,
+    seed: int = 0,
+    task: str | None = None,
+    activation: str | None = None,
+    output: str | None = None,
+    init: str | float = "nguyen-widrow",
+    start: Model | None = None,
+    loss: LossFunction | None = None,
+    tolerance: Any = None,
+    validation: Any = None,
+    sample_weight: Any = None,
+    scale: bool = True,
+    dtype: Any = "float32",
+    progress: bool | None = None,
+    max_seconds: float | None = None,
+    checkpoint: PathLike | None = None,
+) -> Run:
+    """Train one network. Each stage starts from the best individual of the one before.
+
+    Args:
+        X: Inputs, rows by columns, in any units: an array, a list or a data frame.
+        y: Targets: one column or several.
+        hidden: The nodes in the hidden layer, or in each of several, such as `(12, 8)`.
+        stages: The methods, in order. By default `BGA()`, then `LM()` (for a custom loss, CG or RGA).
+        seed: Decides all randomness.
+        task: "regression" or "classification". By default text, booleans and categoricals are classes, and
+            numbers are not.
+        activation: Of the hidden nodes: "tanh", the default, or "logistic".
+        output: Of the output nodes: "linear", the default, or "logistic".
+        init: "nguyen-widrow", or a number w for start weights drawn uniformly between -w and w.
+        start: A model to go on from. Its architecture and scaling are kept. A refiner keeps its mask.
+        loss: A `jax.numpy` function of (predictions, targets) in the user's units, each shaped as `y`.
+            It returns one number, or a value for each row or cell, of which the weighted mean is taken.
+        tolerance: The training error that is good enough, for all outputs or for each. It ends a refiner.
+            A structure search goes on, and shrinks the network.
+        validation: A share of the rows to hold out, or a pair `(X, y)`. Each stage then keeps the network
+            that is best on those rows, and stops when that has not changed for its `patience`.
+        sample_weight: A weight for each row. A weight of 2 is a repeated row.
+        scale: Whether to standardise inputs and targets inside the model.
+        dtype: What the device computes in: "float32" or "float64".
+        progress: True for a progress bar, False for none. By default long runs show one, in a terminal or
+            a notebook.
+        max_seconds: Stop after about this long, with the best model so far.
+        checkpoint: A file to save the run to as it goes. If it exists, the same call resumes from it.
+
+    Raises:
+        ValueError: On bad input, before training starts.
+    """
+    controls = Controls.checked(progress, max_seconds, checkpoint)
+    if start is None:
+        data, first = Dataset.checked(as_table(X, "X"), as_targets(y, task), sample_weight), None
+        architecture = as_architecture(data, hidden, activation or "tanh", output or "linear")
+    else:
+        architecture = _architecture_of(start, task, hidden, activation, output)
+        first = Candidate(start.networks[0].weights, start.networks[0].active)
+        data = Dataset.checked(start.schema.inputs(X), start.schema.targets(y), sample_weight)
+    seed = SEED.checked("seed", seed)
+    options = Options.checked(dtype, scale, loss, tolerance, init)
+
+    with jax.enable_x64(options.dtype == np.float64):
+        problem = build_problem(*_split(data, validation, seed), architecture, options, start)
+        methods = as_stages(stages, problem.objective)
+
+    def identity() -> dict[str, str]:
+        origin = fingerprint.of_arrays(*first) if first else "None"
+        own = {"call": "train", "hidden": str(architecture.hidden), "seed": str(seed), "start": origin}
+        return own | problem.identity() | stages_identity(methods)
+
+    runs = Runs(stacked([methods], options.dtype), np.array([seed], np.uint32))
+    pool = Pool(problem.objective, runs, Layout(history_length=MAX_CHUNK_STEPS), [1] * len(methods), first)
+    drive([pool], 1, controls.progress, controls.deadline, controls.checkpoint(identity))
+    return Run.from_ledger(problem, pool.ledger, 0)
+
+
+def _architecture_of(
+    start: Model, task: str | None, hidden: Any, activation: str | None, output: str | None
+) -> Architecture:
+    if not isinstance(start, Model):
+        raise ValueError(f"start must be a Model, such as run.model, not a {type(start).__name__}.")
+    if len(start.networks) > 1:
+        raise ValueError("start must be one network, such as result.model, not an ensemble.")
+    if task not in (None, own_task := "regression" if start.classes is None else "classification"):
+        raise ValueError(f"task is {task!r}, but the start model has {own_task!r}. Leave task out.")
+    architecture = start.networks[0].architecture
+    given = {
+        "hidden": hidden if hidden is None else as_hidden(hidden),
+        "activation": activation,
+        "output": output,
+    }
+    for name, value in given.items():
+        if value not in (None, own := getattr(architecture, name)):
+            raise ValueError(f"{name} is {value!r}, but the start model has {own!r}. Leave {name} out.")
+    return architecture
+
+
+def _split(data: Dataset, validation: Any, seed: int) -> tuple[Dataset, Dataset | None]:
+    if validation is None:
+        return data, None
+    if isinstance(validation, tuple | list) and len(validation) == 2:
+        return data, data.alike(*validation)
+    return hold_out(data, _SHARE.checked("validation", validation), seed)

@@ -1,1 +1,0 @@
-"""Recipes made of methods."""

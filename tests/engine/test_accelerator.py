@@ -1,0 +1,43 @@
+"""What only an accelerator uses, checked on whatever device is here."""
+
+import jax
+import numpy as np
+import pytest
+from helpers import curve
+
+import evojax_nn as enn
+from evojax_nn.engine import transfer
+from evojax_nn.engine.compiler import GPU_OPTIONS
+
+
+@pytest.mark.parametrize("x64", [False, True])
+def test_packed_arrays_arrive_as_if_sent_one_by_one(x64):
+    small = [
+        np.array([True, False, True]),
+        np.array([[np.nan, -0.0, 1e-30], [np.inf, 1, 2]], np.float32).T,
+        np.array(-7),
+        np.zeros((2, 0), np.float32),
+        np.array([65535], np.uint16),
+        np.array([1 / 3]),
+    ]
+    large = np.zeros(transfer.MAX_PACKED_BYTES + 1, bool)
+    with jax.enable_x64(x64):
+        sent, kept = transfer.send((small, large))
+        for found, expected in zip(sent, jax.device_put(small), strict=True):
+            assert isinstance(found, jax.Array)
+            np.testing.assert_array_equal(found, expected, strict=True)
+    assert kept is large
+
+
+def test_this_jax_knows_the_gpu_options():
+    assert jax.jit(lambda x: x + 1, compiler_options=GPU_OPTIONS)(1) == 2
+
+
+def test_a_gpus_kernels_and_copies_train_the_same_network(monkeypatch):
+    def loss():
+        stages = [enn.RGA(population=9, steps=3), enn.CG(steps=3), enn.LM(steps=6, decay="evidence")]
+        return enn.train(*curve(rows=37), hidden=3, stages=stages).loss
+
+    expected = loss()
+    monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
+    assert loss() == pytest.approx(expected, rel=1e-3)
