@@ -16,15 +16,22 @@ import pandas as pd
 
 import evojax_nn as enn
 from evojax_nn import methods
-from evojax_nn.core.archive import replacing
+from evojax_nn.cli.terminal import described
 from evojax_nn.core.method import Method
+from evojax_nn.core.outputs import Kind, check_output, replacing
 from evojax_nn.data.readers.roles import Roles, read_training
 from evojax_nn.data.readers.sheet import Format
+from evojax_nn.model import storage
 from provenance import provenance
 
 LISTS = ["target", "ignore", "categorical"]
 NOT_IN_TOML = {"X", "y", "groups", "sample_weight", "loss", "checkpoint", "history"}
-OUTPUTS = ["runs.csv", "summary.csv", "best.npz", "record.json"]
+OUTPUTS = {
+    "runs.csv": Kind.beginning_with("a sweep's runs", rb"seed,[^\n]*,final_hidden,n_weights,bic\r?\n"),
+    "summary.csv": Kind.beginning_with("a sweep's summary", rb"[^\n]*,median_steps,median_n_weights\r?\n"),
+    "best.npz": storage.KIND,
+    "record.json": Kind.beginning_with("a sweep's record", rb'\{\n "settings": .*\n "machine": '),
+}
 
 
 def check_keys(table: dict[str, Any], valid: list[str], place: str) -> None:
@@ -77,12 +84,14 @@ def as_arguments(settings: dict[str, Any]) -> dict[str, Any]:
     return arguments
 
 
-def run(settings_path: Path, data_path: Path, out: Path) -> None:
+def run(settings_path: Path, data_path: Path, out: Path, force: bool) -> None:
     if {settings_path.resolve(), data_path.resolve()} & {(out / name).resolve() for name in OUTPUTS}:
         raise ValueError(f"The results would replace an input file in {out}. Choose another --out.")
     settings = tomllib.loads(settings_path.read_text(encoding="utf-8-sig"))
     arguments = as_arguments(settings) | read_data(data_path, settings.get("data", {}), settings.get("task"))
     out.mkdir(parents=True, exist_ok=True)
+    for name, kind in OUTPUTS.items():
+        check_output(out / name, kind, force)
     started = perf_counter()
     # The checkpoint also keeps another sweep from replacing this folder's results.
     runs = enn.sweep(**arguments, checkpoint=out / "checkpoint.npz")
@@ -91,7 +100,7 @@ def run(settings_path: Path, data_path: Path, out: Path) -> None:
         write_tables(runs, settings, data_path, seconds, out)
     best = runs.best  # In every process, since JAX ends a job whose processes exit minutes apart.
     if jax.process_index() == 0:
-        best.model.save(out / "best.npz")
+        best.model.save(out / "best.npz", overwrite=force)
         print(runs.summary().to_string(index=False), f"Best: {runs.best_setting}", best, sep="\n")
 
 
@@ -124,13 +133,14 @@ def main() -> None:
     parser.add_argument(
         "--distributed", action="store_true", help="join a Slurm, MPI or TPU job's other processes"
     )
+    parser.add_argument("--force", action="store_true", help="replace files that no sweep wrote, too")
     arguments = parser.parse_args()
     if arguments.distributed:
         jax.distributed.initialize()
     try:
-        run(arguments.settings, arguments.data, arguments.out)
+        run(arguments.settings, arguments.data, arguments.out, arguments.force)
     except (ValueError, OSError) as error:
-        parser.exit(2, f"error: {error}\n")
+        parser.exit(2, f"error: {described(error)}\n")
 
 
 if __name__ == "__main__":

@@ -49,6 +49,14 @@ def test_the_sweep_script_gives_what_the_call_gives_and_records_how(table, tmp_p
     record = json.loads((tmp_path / "out/record.json").read_text())
     assert record["settings"]["folds"] == 5
     assert {"jax", "numpy"} <= record["machine"]["versions"].keys()
+    arguments = tmp_path / "s.toml", tmp_path / "table.csv", "--out", tmp_path / "out"
+    run_script(sweep, monkeypatch, *arguments)
+    (tmp_path / "out/summary.csv").write_text("my,own\n1,2\n")
+    with pytest.raises(SystemExit, match="2"):
+        run_script(sweep, monkeypatch, *arguments)
+    assert (tmp_path / "out/summary.csv").read_text() == "my,own\n1,2\n"
+    run_script(sweep, monkeypatch, *arguments, "--force")
+    assert len(pd.read_csv(tmp_path / "out/summary.csv")) == 4
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ from evojax_nn.cli.demo import demo
 from evojax_nn.cli.export import export
 from evojax_nn.cli.fit import fit
 from evojax_nn.cli.predict import predict
-from evojax_nn.cli.terminal import say
+from evojax_nn.cli.terminal import described, say
 
 MISTAKE = 2
 
@@ -46,10 +46,8 @@ def run(arguments: Sequence[str]) -> int:
         )
     except typer.TyperException as error:
         message = error.format_message()
-    except OSError as error:
-        message = f"{error.filename}: {error.strerror}." if error.filename else str(error)
-    except ValueError as error:
-        message = str(error)
+    except (OSError, ValueError) as error:
+        message = described(error)
     except MemoryError:
         message = "The memory ran out. Use fewer rows or columns."
     say(f"error: {message}")

@@ -12,6 +12,7 @@ from jax.experimental.compilation_cache.compilation_cache import reset_cache
 from platformdirs import user_cache_path
 
 from evojax_nn.cli.terminal import say
+from evojax_nn.core.outputs import resolved
 
 VARIABLE = "EVOJAX_NN_CACHE"
 MAX_BYTES = 200 * 2**20
@@ -45,7 +46,7 @@ def private_folder() -> Path | None:
     chosen = os.environ.get(VARIABLE) or user_cache_path("evojax_nn", appauthor=False)
     if chosen == "off":
         return None
-    folder = Path(os.path.realpath(Path(chosen).expanduser()))
+    folder = resolved(chosen)
     with suppress(OSError):
         folder.mkdir(0o700, parents=True, exist_ok=True)
         if os.name == "nt" or _is_private(folder):  # Windows keeps a user's local folder private by itself.

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 import evojax_nn as enn
-from evojax_nn.cli.options import ModelFile
+from evojax_nn.cli.options import Force, ModelFile
 from evojax_nn.cli.paths import check_outputs
 from evojax_nn.cli.terminal import say
 
@@ -17,8 +17,9 @@ def export(
     name: Annotated[
         str | None, Option(help="What the C functions begin with. By default the file's name.")
     ] = None,
+    force: Force = False,
 ) -> None:
     """Write a model as C, Python, ONNX or LaTeX, which needs nothing from this package."""
     check_outputs({"the model": model}, {"the export": output})
-    enn.load(model).export(output, name)
+    enn.load(model).export(output, name, overwrite=force)
     say(f"Wrote {output}.")

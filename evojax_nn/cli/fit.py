@@ -1,6 +1,7 @@
 """`evojax-nn fit`."""
 
 import json
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -9,10 +10,9 @@ from typer import Option
 import evojax_nn as enn
 from evojax_nn.cli import options
 from evojax_nn.cli.paths import check_outputs
-from evojax_nn.cli.terminal import say
+from evojax_nn.cli.terminal import described, say
 from evojax_nn.cli.wording import rewording
-
-TABLES = (".csv", ".tsv", ".xlsx", ".parquet")
+from evojax_nn.core.outputs import REPORT, check_output
 
 
 def _column(*names: str, help: str) -> Any:
@@ -33,6 +33,7 @@ def fit(
     ] = False,
     report: Annotated[Path | None, Option(help="Also write an HTML page with pictures.")] = None,
     as_json: options.Json = False,
+    force: options.Force = False,
     ignore: Annotated[
         list[str] | None, _column(help="Not an input, such as a name or a date. Repeatable.")
     ] = None,
@@ -71,13 +72,14 @@ def fit(
     check_outputs(
         {"the table": data}, {"the model": output, "the report": report, "the checkpoint": checkpoint}
     )
-    for path in (output, report):
-        if path and path.suffix.lower() in TABLES and path.exists():
-            raise ValueError(f"{path} is a table, which would be lost. A model is .npz, and a report .html.")
 
     from evojax_nn.data.readers.roles import Roles, read_training
     from evojax_nn.data.readers.sheet import Format, listed
+    from evojax_nn.model import storage
 
+    check_output(output, storage.KIND, force)
+    if report:
+        check_output(report, REPORT, force)
     roles = Roles(target, ignore or (), categorical or (), group, weight)
     table = read_training(data, roles, task, Format(encoding, header_row, decimal, sheet), drop_missing)
     say(*table.sheet.notes)
@@ -104,14 +106,29 @@ def fit(
             checkpoint=checkpoint,
         )
     saved = "ensemble" if ensemble else "model"
-    getattr(result, saved).save(output)
-    if report:  # Before any printing, which fails on a closed pipe.
-        from evojax_nn.plots.report import write_report
-
-        write_report(report, result, table.X, table.y)
+    # The files come before any printing, which fails on a closed pipe.
+    files = {f"the {saved} to {output}": lambda: getattr(result, saved).save(output, force)}
+    if report:
+        files[f"the report to {report}"] = lambda: enn.plots.write_report(
+            report, result, table.X, table.y, force
+        )
+    faults = {what: fault for what, write in files.items() if (fault := _fault_of(write))}
     if as_json:
-        about = {"rows": len(table.X), "targets": targets, "notes": table.sheet.notes, "saved": saved}
+        about = {"rows": len(table.X), "targets": targets, "notes": table.sheet.notes}
+        about["saved"] = None if next(iter(files)) in faults else saved
         print(json.dumps(about | result.to_dict(), indent=1))
     else:
         show_summary(result, table)
-    say(f"Saved the {saved} to {output}" + (f", and the report to {report}." if report else "."))
+    written = [what for what in files if what not in faults]
+    say(f"Saved {', and '.join(written)}." if written else "Nothing was saved.")
+    if faults:
+        raise ValueError(" ".join(f"Could not write {what}. {fault}" for what, fault in faults.items()))
+
+
+def _fault_of(write: Callable[[], None]) -> str | None:
+    """Write a file. A failure must cost the user neither the summary nor the other files."""
+    try:
+        write()
+    except (OSError, ValueError) as error:
+        return described(error)
+    return None

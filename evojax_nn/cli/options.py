@@ -14,6 +14,9 @@ Data = Annotated[Path, Argument(help="A CSV, TSV, whitespace-separated, xlsx or 
 ModelFile = Annotated[Path, Argument(help="A model that fit saved.")]
 Effort = Annotated[Literal["quick", "normal", "thorough"], Option(help="How much work to do.")]
 Json = Annotated[bool, Option("--json", help="Print the summary as JSON.")]
+Force = Annotated[
+    bool, Option("--force", help="Replace a file even if it is not an earlier output of the same kind.")
+]
 
 Encoding = Annotated[str | None, _reading(metavar="NAME", help="Of a text file, such as utf-8 or cp1250.")]
 HeaderRow = Annotated[

@@ -9,6 +9,7 @@ import evojax_nn as enn
 from evojax_nn.cli import options
 from evojax_nn.cli.paths import check_outputs
 from evojax_nn.cli.terminal import say
+from evojax_nn.core.outputs import check_output
 
 if TYPE_CHECKING:
     from evojax_nn.data.readers.roles import Inputs
@@ -27,6 +28,7 @@ def predict(
         Option(metavar="LEVEL", help="Add bounds that hold this share of new targets, such as 0.9."),
     ] = None,
     probabilities: Annotated[bool, Option("--probabilities", help="Add each class's probability.")] = False,
+    force: options.Force = False,
     drop_missing: options.DropMissing = False,
     sheet: options.SheetName = None,
     header_row: options.HeaderRow = None,
@@ -42,6 +44,7 @@ def predict(
     if interval is not None and not 0 < interval < 1:
         raise ValueError(f"--interval must be a share between 0 and 1, such as 0.9, not {interval:g}.")
 
+    from evojax_nn.cli.earlier_predictions import predictions_like
     from evojax_nn.cli.table_output import write_table
     from evojax_nn.data.readers.roles import read_inputs
     from evojax_nn.data.readers.sheet import Format
@@ -53,6 +56,8 @@ def predict(
         raise ValueError(f"{model} predicts classes, so it has no --interval. Use --probabilities.")
     given = Format(encoding, header_row, decimal, sheet)
     inputs = read_inputs(data, loaded.schema.input_coding, given, drop_missing)
+    if output:
+        check_output(output, predictions_like(inputs.sheet), force)
     with inputs.sheet.locating():
         added = _predictions(loaded, inputs.X, interval, probabilities)
     say(*inputs.sheet.notes, *_range_note(loaded, inputs))

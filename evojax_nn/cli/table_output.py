@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from evojax_nn.core.archive import replacing
+from evojax_nn.core.outputs import replacing
 from evojax_nn.data.coding import printable
 from evojax_nn.data.readers.numbers import ANY_NUMBER
 from evojax_nn.data.readers.sheet import Sheet, folded
@@ -61,7 +61,7 @@ def _cells(values: np.ndarray, decimal: str) -> pa.Array:
 
 def _blocks(names: list[str], columns: list[pa.Array], separator: str, is_terminal: bool) -> Iterator[bytes]:
     def lines(block: list[pa.Array]) -> bytes:
-        text, cells = io.StringIO(), [_defused(each.cast(pa.string()).fill_null("")) for each in block]
+        text, cells = io.StringIO(), [as_written(each) for each in block]
         if is_terminal:
             cells = [list(map(printable, each)) for each in cells]
         csv.writer(text, delimiter=separator, lineterminator="\n").writerows(zip(*cells, strict=True))
@@ -71,6 +71,10 @@ def _blocks(names: list[str], columns: list[pa.Array], separator: str, is_termin
     size = _BLOCK_CELLS // len(columns)
     for first in range(0, len(columns[0]), size):
         yield lines([cells[first : first + size] for cells in columns])
+
+
+def as_written(cells: pa.Array) -> list[str]:
+    return _defused(cells.cast(pa.string()).fill_null(""))
 
 
 def _defused(cells: pa.Array) -> list[str]:

@@ -1,38 +1,22 @@
-"""The one way to write a file: named arrays and a JSON header in an .npz, replaced atomically, no pickle."""
+"""Models and checkpoints on disk: named arrays and a JSON header in an .npz, with no pickle."""
 
 import io
 import json
 import math
 import os
-import uuid
 import zipfile
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from pathlib import Path
+from collections.abc import Mapping
 from typing import IO, Any
 
 import numpy as np
 
-PathLike = str | os.PathLike[str]
+from evojax_nn.core.outputs import Kind, PathLike, replacing, resolved
 
 
-@contextmanager
-def replacing(path: PathLike) -> Iterator[IO[bytes]]:
-    """A new file that takes the place of `path` only once it is whole and on the disk."""
-    target = Path(path).expanduser().resolve()
-    if not target.parent.is_dir():
-        raise FileNotFoundError(f"Cannot write {path}: there is no folder {target.parent}.")
-    draft = target.with_name(f".{uuid.uuid4().hex}.tmp")
-    try:
-        with draft.open("xb") as file:
-            if target.exists():
-                draft.chmod(target.stat().st_mode)
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(target)
-    finally:
-        draft.unlink(missing_ok=True)
+def archives_of(kind: str) -> Kind:
+    """The files that `write_archive` writes for this kind. Their first member is the uncompressed header."""
+    pattern = rb'PK\x03\x04.{26}header\.npy.{,200}\{"format": "evojax_nn %b"' % kind.encode()
+    return Kind.beginning_with(f"an evojax_nn {kind} file", pattern)
 
 
 def write_archive(path: PathLike, kind: str, version: int, header: dict, arrays: Mapping[str, Any]) -> None:
@@ -43,7 +27,7 @@ def write_archive(path: PathLike, kind: str, version: int, header: dict, arrays:
 
 def read_archive(path: PathLike, kind: str, version: int) -> tuple[dict, dict[str, np.ndarray]]:
     """The header and arrays of a file of this kind, of this format version or an earlier one."""
-    with Path(path).expanduser().open("rb") as file:
+    with resolved(path).open("rb") as file:
         try:
             arrays = _read_arrays(file)
             header = json.loads(arrays.pop("header").tobytes())

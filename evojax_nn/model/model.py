@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 import evojax_nn.model.export as formats
-from evojax_nn.core.archive import PathLike
+from evojax_nn.core.outputs import PathLike, check_output
 from evojax_nn.core.settings import Number
 from evojax_nn.data.schema import Schema
 from evojax_nn.model import storage
@@ -104,18 +104,25 @@ class Model:
             gradient[..., [levels is not None for levels in coding.levels]] = np.nan
         return self._shaped(gradient) if self.schema.classes is None else gradient
 
-    def save(self, path: PathLike) -> None:
-        """Write the model to exactly `path`. An existing file stays whole until the new one is."""
+    def save(self, path: PathLike, overwrite: bool = False) -> None:
+        """Write the model to exactly `path`. An earlier model there stays whole until the new one is.
+
+        Args:
+            path: The file, such as `model.npz`.
+            overwrite: Replace a file that is not a model, too. A read-only file is never replaced.
+        """
+        check_output(path, storage.KIND, overwrite)
         storage.write(path, self.networks, self.schema, self.calibration)
 
-    def export(self, path: PathLike, name: str | None = None) -> None:
+    def export(self, path: PathLike, name: str | None = None, *, overwrite: bool = False) -> None:
         """Write a file that predicts without this package: C99, Python, ONNX or a LaTeX formula.
 
         Args:
             path: Its suffix chooses the format: `.c`, `.py`, `.onnx` or `.tex`.
             name: What the C functions begin with, and the ONNX graph's name. By default the file's.
+            overwrite: Replace a file that is not an earlier export in this format, too.
         """
-        formats.write(path, Record(self.networks, self.schema, name or Path(path).stem))
+        formats.write(path, Record(self.networks, self.schema, name or Path(path).stem), overwrite)
 
     def to_jax(self) -> Callable[[Any], "jax.Array"]:
         """A pure function for `jit`, `vmap` and `grad`, from inputs on a last axis to predictions.

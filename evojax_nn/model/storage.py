@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from evojax_nn.core.archive import PathLike, read_archive, write_archive
+from evojax_nn.core.archive import archives_of, read_archive, write_archive
+from evojax_nn.core.outputs import PathLike
 from evojax_nn.data.coding import Coding
 from evojax_nn.data.scaling import Scaling
 from evojax_nn.data.schema import Schema
@@ -13,6 +14,7 @@ from evojax_nn.network.architecture import Architecture
 from evojax_nn.network.network import Network
 
 VERSION = 2
+KIND = archives_of("model")
 Arrays = dict[str, np.ndarray]
 
 

@@ -13,7 +13,7 @@ import numpy as np
 from matplotlib import style
 from matplotlib.figure import Figure
 
-from evojax_nn.core.archive import PathLike, replacing
+from evojax_nn.core.outputs import REPORT, PathLike, check_output, replacing
 from evojax_nn.data.coding import printable
 from evojax_nn.fitting.result import Fit
 from evojax_nn.network.architecture import spelled
@@ -35,7 +35,7 @@ _STYLE = {
 }
 
 
-def write_report(path: PathLike, result: Fit, X: Any, y: Any) -> None:
+def write_report(path: PathLike, result: Fit, X: Any, y: Any, overwrite: bool = False) -> None:
     """Write a self-contained page on a fit: its errors, its sizes, the network and the inputs' effects.
 
     Args:
@@ -43,7 +43,9 @@ def write_report(path: PathLike, result: Fit, X: Any, y: Any) -> None:
         result: What `fit` returned.
         X: The inputs that `fit` was given.
         y: The targets that `fit` was given.
+        overwrite: Replace a file that is not an earlier report, too.
     """
+    check_output(path, REPORT, overwrite)
     names = result.model.schema.target_names
     with style.context(["default", _STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")

@@ -177,7 +177,7 @@ FIT = ["fit", "t.csv", "-t", "drag"]
         ([*FIT, "-o", "o.npz", "--report", "hard"], "would replace the table"),
         ([*FIT, "-o", "o.npz", "--checkpoint", "here/o.npz"], "would replace the model"),
         ([*FIT, "-o", "o.npz", "--report", "no/r.html"], "there is no folder"),
-        ([*FIT, "-o", "short.csv"], "short.csv is a table, which would be lost"),
+        ([*FIT, "-o", "short.csv"], "short.csv would be lost"),
         ([*FIT, "-o", "here"], "it is a folder"),
         ([*FIT, "-o", "pipe"], "not an ordinary file"),
         (["predict", "m.npz", "soft", "-o", "t.csv"], "would replace the table"),

@@ -14,10 +14,12 @@ import numpy as np
 import onnx
 import onnxruntime
 import pandas as pd
+import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from models import AWKWARD, built, cases
+from onnx.reference import ReferenceEvaluator
 
 CASES = cases()
 SINGLE = [name for name, case in CASES.items() if len(case.model.networks) == 1]
@@ -150,6 +152,23 @@ def test_python_names_what_it_refuses(tmp_path):
             predict(rows)
 
 
+def test_python_takes_the_spellings_and_frames_that_the_model_takes(tmp_path):
+    levels = {
+        "name": ["café noir", "tea"],
+        "code": ["01", "02", "x"],
+        "flag": [False, True],
+        "part": ["1_11", "b"],
+    }
+    X = pd.DataFrame({name: pd.Categorical(np.resize(each, 6)) for name, each in levels.items()})
+    model = built(X, np.arange(6), (3,)).model
+    predict = runpy.run_path(exported(model, tmp_path / "m.py"))["predict"]
+    rows = [["cafe\u0301\u00a0 noir ", 1, "TRUE", "1_11"], ["\ttea", "2.0", 0, "b"]]
+    np.testing.assert_allclose(predict(rows), model.predict(rows), rtol=1e-12)
+    assert_matches(predict(pa.table(X.iloc[:, ::-1])), model, X)
+    with pytest.raises(ValueError, match="did not see"):
+        predict([["tea", 1, True, "11_1"]])
+
+
 def test_python_needs_only_numpy_and_takes_one_axis_for_a_column(tmp_path):
     model, X, _ = CASES["tiny"]
     model.export(tmp_path / "m.py")
@@ -176,14 +195,41 @@ def test_onnx_predicts_alike_and_keeps_names(name, tmp_path):
         assert json.loads(session.get_modelmeta().custom_metadata_map["inputs"]) == list(X)
 
 
-def test_onnx_lists_categories_and_refuses_unknown_ones(tmp_path):
-    model, X, _ = CASES["voting"]
-    session = onnx_session(model, tmp_path)
+def test_onnx_lists_categories(tmp_path):
+    session = onnx_session(CASES["voting"].model, tmp_path)
     listed = json.loads(session.get_modelmeta().custom_metadata_map["categories"])
     assert (listed["coated"], listed["cylinders"]) == ({"no": 0, "yes": 1}, {"1": 1, "2": 2, "4": 4})
-    for _, row in [*spoiled(X), (0, coded(X)[0] + [np.inf, 0, 0, 0, 0])]:
-        with pytest.raises(Exception, match="unknown_category"):
-            session.run(None, {"X": np.vstack([coded(X), row])})
+
+
+@pytest.mark.parametrize(
+    ("y", "label"),
+    [
+        ([0.5, 2], np.nan),
+        (["a", "b"], ""),
+        ([3, 7], -1),
+        ([-1, 1], -2),
+        ([True, False], np.nan),
+        (None, np.nan),
+    ],
+)
+def test_onnx_gives_nan_for_a_refused_row_and_for_no_other(y, label, tmp_path):
+    X = CASES["categories"].X
+    # Without live weights, no NaN could reach the outputs by arithmetic alone.
+    model = (
+        built(X, np.resize(y, len(X)), (2,), task="classification", kept=0).model
+        if y
+        else CASES["categories"].model
+    )
+    bad = [
+        *(row for _, row in spoiled(X)),
+        *(coded(X)[0] + [v, 0, 0, 0, 0] for v in (np.inf, -np.inf, np.nan)),
+    ]
+    for runtime in (onnx_session(model, tmp_path), ReferenceEvaluator(str(tmp_path / "m.onnx"))):
+        with np.errstate(invalid="ignore"):
+            outputs = runtime.run(None, {"X": np.vstack([coded(X), *bad])})
+        assert_matches(outputs[-1][: len(X)], model, X)
+        assert np.isnan(outputs[-1][len(X) :]).all()
+        np.testing.assert_equal(outputs[0][len(X) :].tolist(), [label] * len(bad))
 
 
 def evaluated(document, inputs):
@@ -303,5 +349,5 @@ def test_an_unused_input_of_any_scale_has_no_effect_in_float32():
 def test_a_refused_export_leaves_the_file_alone(file, message, tmp_path):
     (tmp_path / file).write_text("before")
     with pytest.raises(ValueError, match=message):
-        CASES["ensemble"].model.export(tmp_path / file)
+        CASES["ensemble"].model.export(tmp_path / file, overwrite=True)
     assert [each.read_text() for each in tmp_path.iterdir()] == ["before"]

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from onnx import NodeProto, TensorProto, helper, numpy_helper
 
+from evojax_nn.data.coding import Levels
 from evojax_nn.model.export.record import Layer, Record
 
 # Old enough for most runtimes: the first set in which `Softmax` acts on one axis, and its file format.
@@ -32,15 +33,15 @@ class _Graph:
 
 def render(record: Record) -> bytes:
     node, schema = _Graph(), record.schema
-    centred = _centred_inputs(node, record)
+    centred, is_accepted = _centred_inputs(node, record), _is_accepted(node, record)
     total = node("Sum", *(_network(node, record, layers, centred) for layers in record.layers))
-    mean, width = node("Div", total, float(len(record.networks))), len(record.output_names)
-    outputs, kind, predictions = [], int(TensorProto.DOUBLE), mean
+    mean = node("Where", is_accepted, node("Div", total, float(len(record.networks))), np.nan)
+    outputs, kind, predictions, width = [], int(TensorProto.DOUBLE), mean, len(record.output_names)
     if schema.classes is not None:
-        labels = np.array(schema.classes)
         node("Identity", mean, name="probabilities")
         outputs.append(helper.make_tensor_value_info("probabilities", kind, ["rows", width]))
-        predictions = node("Gather", labels, node("ArgMax", mean, axis=1))
+        position = node("Where", is_accepted, node("ArgMax", mean, axis=1), np.int64(width))
+        predictions = node("Gather", _labels(schema.classes), position)
         kind, width = node.constants[-1].data_type, 1
     if schema.target_coding.is_vector:
         predictions = node("Squeeze", predictions, [1])
@@ -66,7 +67,7 @@ def render(record: Record) -> bytes:
 def _centred_inputs(node: _Graph, record: Record) -> str:
     """Scaling uses `Sum` and `Gemm`: ONNX Runtime drops a `Sub` or `Div` that float32 rounds to nothing."""
     scaling, codes = record.schema.input_scaling, record.indicates
-    features = _checked_inputs(node, record)
+    features = "X"
     if record.categories:
         features = node("Gather", features, record.schema.input_coding.sources, axis=1)
         indicators = node("Cast", node("Equal", features, codes), to=TensorProto.DOUBLE)
@@ -74,15 +75,19 @@ def _centred_inputs(node: _Graph, record: Record) -> str:
     return node("Sum", features, -scaling.centre)
 
 
-def _checked_inputs(node: _Graph, record: Record) -> str:
-    """ONNX has no assertion, but an index out of bounds is an error, and its message names the node."""
-    passed, n_checks = [node("Equal", node("Sub", "X", "X"), 0.0)], len(record.schema.input_names)
-    for column, codes in record.codes.items():
-        passed.append(node("Equal", node("Gather", "X", [column], axis=1), codes))
-        n_checks += 1
+def _is_accepted(node: _Graph, record: Record) -> str:
+    """A column of booleans: whether a row is finite, and holds only known categories."""
+    # OpenVINO computes in float32, and turns both infinity and this limit into that type's largest number.
+    passed = [node("Less", node("Abs", "X"), np.finfo(np.float64).max)]
+    passed += [node("Equal", node("Gather", "X", [at], axis=1), codes) for at, codes in record.codes.items()]
     count = node("ReduceSum", node("Cast", node("Concat", *passed, axis=1), to=TensorProto.INT32), [1])
-    failed = node("Sub", np.int32(n_checks), count)
-    return node("Add", "X", node("Gather", [0.0], failed, name="refuse_unknown_category_or_non_finite_input"))
+    return node("Equal", count, np.int32(len(record.schema.input_names) + len(record.codes)))
+
+
+def _labels(classes: Levels) -> np.ndarray:
+    """The classes, and last the label of a refused row. Beside NaN, booleans become 0 and 1."""
+    kind = np.array(classes).dtype.kind
+    return np.array([*classes, "" if kind == "U" else min(*classes, 0) - 1 if kind == "i" else np.nan])
 
 
 def _network(node: _Graph, record: Record, layers: list[Layer], values: str) -> str:

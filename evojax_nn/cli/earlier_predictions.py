@@ -1,0 +1,60 @@
+"""Which file new predictions may replace.
+
+Delimited text has no room for a mark of ours, and people go on working in a table of predictions: they add
+columns and rows, fill in what they then measured, and train on the result. So the cells decide.
+"""
+
+import csv
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from evojax_nn.cli.table_output import as_written
+from evojax_nn.core.outputs import Kind
+from evojax_nn.data.readers.sheet import Sheet, folded
+
+_SEPARATORS = ",;\t"
+_ADDED = re.compile(r"(.*?)_(?:predicted|lower|upper|probability_.*)(?:_\d+)?", re.DOTALL)
+
+
+def predictions_like(sheet: Sheet) -> Kind:
+    """Predictions for a table with the columns of `sheet`, in which no one's own work would be lost."""
+
+    def recognises(path: Path) -> bool:
+        for separator in _SEPARATORS:
+            with suppress(UnicodeError, csv.Error), path.open(encoding="utf-8-sig", newline="") as file:
+                if _is_replaceable(filter(None, csv.reader(file, delimiter=separator)), sheet):
+                    return True
+        return False
+
+    name = f"just earlier predictions: it holds other columns, added rows or values that {sheet.source} lacks"
+    return Kind(name, recognises)
+
+
+def _is_replaceable(rows: Iterator[list[str]], sheet: Sheet) -> bool:
+    header = [_plain(name) for name in next(rows, [])]
+    n_own = len(sheet.names)
+    own, added = header[:n_own], [found[1] for name in header[n_own:] if (found := _ADDED.fullmatch(name))]
+    expected = [(_plain(sheet.names[column]), _plain(sheet.name(column))) for column in range(n_own)]
+    if not (added and n_own + len(added) == len(header)):
+        return False
+    if not all(name in spellings for name, spellings in zip(own, expected, strict=True)):
+        return False
+    columns = [as_written(cells) for cells in sheet.columns]
+    # Measurements go in a target's column, and remarks in one that has room for them.
+    filled_in = [column for column, name in enumerate(own) if name in added or "" in columns[column]]
+    kept = set(zip(*columns, strict=True))
+
+    def holds_work(row: list[str]) -> bool:
+        if len(row) != len(header):
+            return True
+        was_added = not row[n_own]
+        return (was_added or any(row[column] for column in filled_in)) and tuple(row[:n_own]) not in kept
+
+    return not any(map(holds_work, rows))
+
+
+def _plain(name: str) -> str:
+    """Without the apostrophe that keeps a name from being run as a formula."""
+    return folded(name.lstrip("'"))
