@@ -5,10 +5,12 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from evojax_nn.core.backend import Backend
 
-def group_sums(values: Array, groups: np.ndarray, count: int) -> Array:
+
+def group_sums(values: Array, groups: np.ndarray, count: int, backend: Backend) -> Array:
     """The sum of the values in each of `count` groups."""
-    if jax.default_backend() == "cpu":
+    if not backend.is_accelerator:
         return jax.ops.segment_sum(values, groups, count)
     # A GPU's scatter adds in whatever order its threads arrive, so one seed would give several results.
     is_member = jnp.arange(count)[:, None] == groups[None]

@@ -8,7 +8,7 @@ from jax import Array, lax
 
 from evojax_nn.core import noise
 from evojax_nn.core.method import Method, Proposal
-from evojax_nn.core.objective import Candidate, Objective
+from evojax_nn.core.objective import Candidate, Objective, meets_tolerance
 from evojax_nn.core.status import Status
 
 Tree = TypeVar("Tree")
@@ -30,7 +30,13 @@ class Scored(NamedTuple):
 
 
 class LoopState(NamedTuple):
-    """All that a method's run carries from step to step."""
+    """All that a method's run carries from step to step.
+
+    Attributes:
+        state: The method's own state.
+        gain_step: The last step that lowered the score by at least `min_gain`.
+        gain_score: The score of that step.
+    """
 
     state: Any
     best: Scored
@@ -60,7 +66,7 @@ def begin(
 ) -> LoopState:
     """The stage before its first step. `start`, random if None or if `is_random`, is the candidate to beat.
 
-    All randomness comes from `seed` and the stage's `position` in its recipe.
+    All randomness comes from `seed` and the stage's `position` in its list of stages.
     """
     key = noise.fold_in(noise.as_key(jnp.stack([2 * position, seed])), 0)
     first_key = noise.fold_in(key, 0)
@@ -69,21 +75,22 @@ def begin(
         start = random if start is None or is_random is None else select(is_random, random, start)
     loss = objective.loss(start.weights)
     unscored = jnp.full_like(loss, UNSCORED) if method.proposes_scores else None
-    best = _scored(method, objective, Proposal(start, loss, score=unscored))
+    proposal = Proposal(start, loss, score=unscored)
+    best = _scored(method, objective, proposal)
     state = method.init(objective, start, first_key)
     zero = jnp.zeros((), jnp.int32)
-    stage = LoopState(state, best, jax.random.key_data(key), zero, zero, best.score, zero)
-    return stage._replace(status=_status(method, objective, stage, finished=False, overflowed=False))
+    run = LoopState(state, best, jax.random.key_data(key), zero, zero, best.score, zero)
+    return run._replace(status=_status(method, objective, run, proposal))
 
 
 def advance(
-    method: Method, objective: Objective, stage: LoopState, n_steps: Array, history_length: int
+    method: Method, objective: Objective, run: LoopState, n_steps: Array, history_length: int
 ) -> tuple[LoopState, Record]:
     """Take up to `n_steps` steps, and record the first `history_length` of them.
 
     A step's key comes from its absolute number, so cutting a run into chunks changes no bit.
     """
-    first = stage.step
+    first = run.step
 
     def is_running(carry: tuple[LoopState, Record]) -> Array:
         return (carry[0].status == Status.RUNNING) & (carry[0].step - first < n_steps)
@@ -98,51 +105,50 @@ def advance(
             )
         return after, history
 
-    blank = jax.tree.map(lambda leaf: jnp.zeros((history_length, *leaf.shape), leaf.dtype), stage.best.record)
-    return lax.while_loop(is_running, take_step, (stage, blank))
+    blank = jax.tree.map(lambda leaf: jnp.zeros((history_length, *leaf.shape), leaf.dtype), run.best.record)
+    return lax.while_loop(is_running, take_step, (run, blank))
 
 
-def _step(method: Method, objective: Objective, stage: LoopState) -> tuple[LoopState, Record]:
-    step = stage.step + 1
-    state, proposal = method.step(objective, stage.state, noise.fold_in(noise.as_key(stage.key_data), step))
+def _step(method: Method, objective: Objective, run: LoopState) -> tuple[LoopState, Record]:
+    step = run.step + 1
+    state, proposal = method.step(objective, run.state, noise.fold_in(noise.as_key(run.key_data), step))
     new = _scored(method, objective, proposal)
-    gained = new.score + method.min_gain * jnp.abs(new.score) < stage.gain_score
-    stage = stage._replace(
+    gained = new.score + method.min_gain * jnp.abs(new.score) < run.gain_score
+    run = run._replace(
         state=state,
-        best=select(new.score < stage.best.score, new, stage.best),
+        best=select(new.score < run.best.score, new, run.best),
         step=step,
-        gain_step=jnp.where(gained, step, stage.gain_step),
-        gain_score=jnp.where(gained, new.score, stage.gain_score),
+        gain_step=jnp.where(gained, step, run.gain_step),
+        gain_score=jnp.where(gained, new.score, run.gain_score),
     )
-    status = _status(method, objective, stage, proposal.finished, ~jnp.isfinite(proposal.loss))
-    return stage._replace(status=status), new.record
+    return run._replace(status=_status(method, objective, run, proposal)), new.record
 
 
 def _scored(method: Method, objective: Objective, proposal: Proposal) -> Scored:
-    candidate, loss, _, score = proposal
+    candidate, loss, score = proposal.candidate, proposal.loss, proposal.score
     held_out = objective.validation_errors(candidate.weights)
     errors = objective.errors(candidate.weights, loss)
     if score is None or held_out is not None:
         judged = loss if held_out is None else held_out.mean()
-        score = method.score(objective, candidate, judged, objective.meets_tolerance(errors))
+        score = method.score(objective, candidate, judged, meets_tolerance(objective, errors))
     record = Record(errors, held_out, candidate.active.sum(dtype=jnp.int32))
     return Scored(candidate, finite_or_worst(jnp.where(jnp.isfinite(loss), score, loss)), record)
 
 
-def _status(
-    method: Method, objective: Objective, stage: LoopState, finished: Array | bool, overflowed: Array | bool
-) -> Array:
-    best = stage.best.record
-    out_of_steps = stage.step >= method.steps
-    stalled = stage.step - stage.gain_step >= method.patience
+def _status(method: Method, objective: Objective, run: LoopState, proposal: Proposal) -> Array:
+    best, finished = run.best.record, proposal.finished
+    out_of_steps = run.step >= method.steps
+    stalled = run.step - run.gain_step >= method.patience
+    if best.validation_errors is None:  # Validation rows give every step a real score.
+        stalled &= jnp.logical_not(proposal.is_provisional)
     ending = finished | stalled | out_of_steps
     # A structure search goes on past a good fit, to shrink the network.
     may_stop = ending if method.searches_structure else True
     reasons = {
-        Status.NOT_FINITE: ending & ~jnp.isfinite(stage.best.score),
-        Status.TOLERANCE: may_stop & objective.meets_tolerance(best.errors),
-        Status.PRECISION: may_stop & (best.errors.mean() <= objective.exact),
-        Status.DIVERGED: finished & overflowed,
+        Status.NOT_FINITE: ending & ~jnp.isfinite(run.best.score),
+        Status.TOLERANCE: may_stop & meets_tolerance(objective, best.errors),
+        Status.PRECISION: may_stop & (best.errors.mean() <= objective.rounding_loss),
+        Status.DIVERGED: finished & ~jnp.isfinite(proposal.loss),
         Status.CONVERGED: finished,
         Status.STALLED if best.validation_errors is None else Status.VALIDATION: stalled,
         Status.MAX_STEPS: out_of_steps,

@@ -2,12 +2,22 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeVar, dataclass_transform, get_type_hints
+from typing import (
+    Any,
+    ClassVar,
+    Generic,
+    NamedTuple,
+    Protocol,
+    Self,
+    TypeVar,
+    dataclass_transform,
+    get_type_hints,
+)
 
 import jax
 from jax import Array
 
-from evojax_nn.core.objective import Candidate, Objective
+from evojax_nn.core.objective import Candidate, Loss
 from evojax_nn.core.settings import Count, NonNegative, Number, Patience
 
 State = TypeVar("State")
@@ -17,18 +27,29 @@ class Proposal(NamedTuple):
     """The best candidate of one step. `finished` says that no further step can help.
 
     A method that ranks by what only its steps can work out, such as the evidence, gives that as `score`.
+    If it does not do so in every step, the scores in between are provisional: patience cannot run out on one.
     """
 
     candidate: Candidate
     loss: Array
     finished: Array | bool = False
     score: Array | None = None
+    is_provisional: Array | bool = False
+
+
+class Batchable(Loss, Protocol):
+    """A loss that knows its memory, so that the engine can put many runs in one batch."""
+
+    def working_elements(self, passes: int) -> int:
+        """Roughly how many numbers a step of that many forward passes holds at once."""
 
 
 @dataclass_transform(frozen_default=True, kw_only_default=True)
 @dataclass(frozen=True, kw_only=True)
 class Method(ABC, Generic[State]):
     """Each subclass becomes a frozen dataclass and a pytree, whose leaves are its traced numbers.
+
+    A subclass annotates `objective` with the smallest protocol of `core.objective` that it needs.
 
     Attributes:
         steps: The most steps, or generations, to take.
@@ -42,31 +63,32 @@ class Method(ABC, Generic[State]):
 
     searches_structure: ClassVar[bool] = False
     uses_lapack: ClassVar[bool] = False
-    # Whether a step holds only operations that the tests have checked on 512-bit vectors.
+    # Whether a step holds only operations that the tests have checked on 512-bit vectors. It is never
+    # inherited, because a subclass may add others.
     wide_vectors: ClassVar[bool] = False
     numbers: ClassVar[dict[str, Number]]
     traced: ClassVar[tuple[str, ...]]
 
     @abstractmethod
-    def init(self, objective: Objective, start: Candidate, key: Array) -> State:
+    def init(self, objective: Any, start: Candidate, key: Array) -> State:
         """The state before the first step."""
 
     @abstractmethod
-    def step(self, objective: Objective, state: State, key: Array) -> tuple[State, Proposal]:
+    def step(self, objective: Any, state: State, key: Array) -> tuple[State, Proposal]:
         """Take one step."""
 
-    def score(self, objective: Objective, candidate: Candidate, loss: Array, meets_tolerance: Array) -> Array:
+    def score(self, objective: Any, candidate: Candidate, loss: Array, meets_tolerance: Array) -> Array:
         """What the stage keeps its best candidate by. Lower is better."""
         return loss
 
-    def check(self, objective: Objective) -> None:
+    def check(self, objective: Loss) -> None:
         """Raise ValueError, before anything compiles, if this method cannot work on `objective`."""
 
     def step_work(self, n_weights: int) -> int:
         """Roughly how many forward passes a step costs. It only sizes the first chunk of steps."""
         return 10
 
-    def working_elements(self, objective: Objective) -> int:
+    def working_elements(self, objective: Batchable) -> int:
         """Roughly how many numbers a step holds at once. It decides how many runs share an accelerator."""
         return objective.working_elements(self.step_work(objective.allowed.shape[-1]))
 
@@ -90,6 +112,7 @@ class Method(ABC, Generic[State]):
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
         dataclass(frozen=True, kw_only=True)(cls)
+        cls.wide_vectors = vars(cls).get("wide_vectors", False)
         hints = get_type_hints(cls, include_extras=True)
         cls.numbers = {
             name: note
@@ -106,6 +129,6 @@ class Method(ABC, Generic[State]):
 
     @classmethod
     def tree_unflatten(cls, static: tuple[tuple[str, Any], ...], leaves: list[Any]) -> Self:
-        method = object.__new__(cls)  # The constructor's checks cannot read tracers.
+        method = object.__new__(cls)  # JAX passes leaves that the constructor would refuse, such as batches.
         vars(method).update([*static, *zip(cls.traced, leaves, strict=True)])
         return method

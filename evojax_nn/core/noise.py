@@ -65,7 +65,7 @@ def uniform(key: Array, stream: int, shape: tuple[int, ...], dtype: DTypeLike) -
     return fraction(bits(key, stream, shape), 0, 23, dtype)
 
 
-def bell(words: Array, dtype: DTypeLike) -> Array:
+def triangular(words: Array, dtype: DTypeLike) -> Array:
     """The low 16 bits of `words` as a triangular number of mean 0 and variance 1."""
     return (fraction(words, 0, 8, dtype) - fraction(words, 8, 8, dtype)) * math.sqrt(6)
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Annotated, Any
 
+import jax
 import numpy as np
 
 MAX_COUNT = 2**31 - 1
@@ -16,21 +17,33 @@ class Number:
 
     low: float
     high: float
-    described: str
+    description: str
     whole: bool = False
     static: bool = False
     optional: bool = False
 
     def checked(self, name: str, value: Any) -> Any:
-        """`value` as a plain int or float, so that 1 and 1.0 share a compiled program."""
+        """`value` as a plain int or float, so that 1 and 1.0 share a compiled program.
+
+        Under the caller's `jit` or `vmap` the value is unknown, and only its shape and type can be checked.
+        """
+        if isinstance(value, jax.core.Tracer):
+            return self._checked_tracer(name, value)
         if value is None and self.optional:
             return None
         if getattr(value, "shape", None) == ():
             value = value.item()
         is_number = isinstance(value, Integral if self.whole else Real) and not isinstance(value, bool)
         if not (is_number and self.low <= value <= self.high):
-            raise ValueError(f"{name} must be {self.described}, not {value!r}.")
+            raise ValueError(f"{name} must be {self.description}, not {value!r}.")
         return int(value) if self.whole else float(value)
+
+    def _checked_tracer(self, name: str, value: Any) -> Any:
+        if self.static:
+            raise ValueError(f"{name} sets the shape of the program, so `jit` and `vmap` cannot trace it.")
+        if value.shape or (self.whole and value.dtype.kind not in "iu"):
+            raise ValueError(f"{name} must be {self.description}, not {jax.typeof(value).str_short()}.")
+        return value
 
 
 COUNT = Number(0, MAX_COUNT, f"a whole number from 0 to {MAX_COUNT:,}", whole=True)

@@ -14,9 +14,10 @@ from evojax_nn.core import loop, noise
 from evojax_nn.core.arrays import AnyArray
 from evojax_nn.core.loop import LoopState, Record
 from evojax_nn.core.method import Method
-from evojax_nn.core.objective import Candidate, Objective
+from evojax_nn.core.objective import Candidate
 from evojax_nn.engine.compiler import compiler_options
 from evojax_nn.engine.transfer import Forms, forms_of, prefetch, send, zeros
+from evojax_nn.network.objective import NetworkObjective
 
 
 class Jobs(NamedTuple):
@@ -56,13 +57,15 @@ class Layout:
         return jax.device_put(tree, NamedSharding(Mesh(self.devices, "runs"), spec) if self.devices else None)
 
 
-def program(layout: Layout, method: Method, objective: Objective) -> Any:
+def program(layout: Layout, method: Method, objective: NetworkObjective) -> Any:
     """A function from (objective, jobs, stages) to the stages after a chunk, and its history."""
     compiled = _program(layout, tuple(compiler_options(method, objective, layout.alone).items()))
     if layout.devices or jax.default_backend() == "cpu":
         return compiled
 
-    def with_few_copies(objective: Objective, jobs: Jobs, stages: LoopState) -> tuple[LoopState, Record]:
+    def with_few_copies(
+        objective: NetworkObjective, jobs: Jobs, stages: LoopState
+    ) -> tuple[LoopState, Record]:
         stages, records = compiled(send(objective), send(jobs), stages)
         prefetch((stages.step, stages.status, stages.best[:2], records))
         return stages, records
@@ -70,7 +73,7 @@ def program(layout: Layout, method: Method, objective: Objective) -> Any:
     return with_few_copies
 
 
-def blank_stages(objective: Objective, jobs: Jobs) -> LoopState:
+def blank_stages(objective: NetworkObjective, jobs: Jobs) -> LoopState:
     """Zeros in the shape of the slots' stages, for a batch in which no run has begun."""
     leaves, tree = jax.tree.flatten((objective, jobs))
     shapes, tree = _stage_shapes(tree, forms_of(leaves))
@@ -79,7 +82,7 @@ def blank_stages(objective: Objective, jobs: Jobs) -> LoopState:
 
 @lru_cache(maxsize=1024)
 def _stage_shapes(tree: Any, leaves: Forms) -> tuple[list[Any], Any]:
-    def first_stage(objective: Objective, jobs: Jobs) -> LoopState:
+    def first_stage(objective: NetworkObjective, jobs: Jobs) -> LoopState:
         job = jax.tree.map(lambda leaf: leaf[0], jobs)
         return jax.tree.map(noise.as_data, _begin(_own(objective, job), job))
 
@@ -90,7 +93,7 @@ def _stage_shapes(tree: Any, leaves: Forms) -> tuple[list[Any], Any]:
 
 @cache
 def _program(layout: Layout, options: tuple[tuple[str, Any], ...]) -> Any:
-    def advance_batch(objective: Objective, jobs: Jobs, stages: LoopState) -> tuple[LoopState, Record]:
+    def advance_batch(objective: NetworkObjective, jobs: Jobs, stages: LoopState) -> tuple[LoopState, Record]:
         advance = partial(_advance_slot, objective, layout.history_length)
         return jax.vmap(advance)((jobs, stages)) if layout.lockstep else lax.map(advance, (jobs, stages))
 
@@ -103,7 +106,7 @@ def _program(layout: Layout, options: tuple[tuple[str, Any], ...]) -> Any:
 
 
 def _advance_slot(
-    objective: Objective, history_length: int, slot: tuple[Jobs, LoopState]
+    objective: NetworkObjective, history_length: int, slot: tuple[Jobs, LoopState]
 ) -> tuple[LoopState, Record]:
     job, stage = slot
     objective = _own(objective, job)
@@ -115,11 +118,11 @@ def _advance_slot(
 
 
 @jax.jit  # So that finding the shapes and building the program trace it only once.
-def _begin(objective: Objective, job: Jobs) -> LoopState:
+def _begin(objective: NetworkObjective, job: Jobs) -> LoopState:
     return loop.begin(job.method, objective, job.start, job.seed, job.position, job.is_random)
 
 
-def _own(objective: Objective, job: Jobs) -> Objective:
+def _own(objective: NetworkObjective, job: Jobs) -> NetworkObjective:
     if job.table is not None:
         objective = jax.tree.map(lambda leaf: jnp.asarray(leaf)[job.table], objective)
     return objective if job.switches is None else objective.within(job.switches)

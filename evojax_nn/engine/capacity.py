@@ -4,8 +4,8 @@ import jax
 
 from evojax_nn.core.cores import n_cores
 from evojax_nn.core.method import Method
-from evojax_nn.core.objective import Objective
 from evojax_nn.engine.batch import Layout
+from evojax_nn.network.objective import NetworkObjective
 
 # Roughly the multiply-adds that a CPU core does in a second. It sizes the first chunk; the clock, the rest.
 WORK_A_SECOND = 4e10
@@ -19,12 +19,12 @@ ASSUMED_MEMORY = 2**33
 BATCH_HISTORY = 128
 
 
-def step_work(method: Method, objective: Objective) -> int:
+def step_work(method: Method, objective: NetworkObjective) -> int:
     n_weights = objective.allowed.shape[-1]
     return method.step_work(n_weights) * n_weights * objective.table_length
 
 
-def first_pace(method: Method, objective: Objective) -> float:
+def first_pace(method: Method, objective: NetworkObjective) -> float:
     """A guess at the steps a second, over all slots."""
     return (ACCELERATOR_WORK_A_SECOND if prefers_lockstep() else WORK_A_SECOND) / step_work(method, objective)
 
@@ -44,7 +44,7 @@ def n_workers(layout: Layout) -> int:
     return 1 if layout.devices or layout.lockstep else n_cores()
 
 
-def n_slots(layout: Layout, method: Method, objective: Objective, n_runs: int) -> int:
+def n_slots(layout: Layout, method: Method, objective: NetworkObjective, n_runs: int) -> int:
     """The size of a batch over all of its devices."""
     n_devices = len(layout.devices) or 1
     if layout.lockstep:

@@ -5,7 +5,7 @@ from typing import Any
 import jax
 
 from evojax_nn.core.method import Method
-from evojax_nn.core.objective import Objective
+from evojax_nn.network.objective import NetworkObjective
 
 GPU_OPTIONS = {
     # With WHILE, a whole loop is one CUDA graph. Otherwise the host reads the loop's test in every step.
@@ -18,7 +18,7 @@ GPU_OPTIONS = {
 }
 
 
-def compiler_options(method: Method, objective: Objective, alone: bool = True) -> dict[str, Any]:
+def compiler_options(method: Method, objective: NetworkObjective, alone: bool = True) -> dict[str, Any]:
     if jax.default_backend() != "cpu":
         return GPU_OPTIONS if jax.default_backend() == "gpu" else {}
     # In jax 0.10.2 this pass removes `optimization_barrier` before fusion, which is what ours are for.
@@ -29,5 +29,5 @@ def compiler_options(method: Method, objective: Objective, alone: bool = True) -
         skipped.append("cpu-parallel-task-assigner")
     # XLA keeps to 256-bit vectors by default, and the fused network is twice as fast on 512. But jax 0.10.2
     # computes `arctan` wrongly on those, so programs that hold users' code keep the default.
-    wide = method.wide_vectors and objective.has_curvature
+    wide = method.wide_vectors and not objective.has_user_code
     return {"xla_disable_hlo_passes": ",".join(skipped), "xla_cpu_prefer_vector_width": 512 if wide else 256}

@@ -15,7 +15,7 @@ import numpy as np
 from jax.sharding import PartitionSpec as Spec
 
 from evojax_nn.core.method import Method
-from evojax_nn.core.objective import Candidate, Objective
+from evojax_nn.core.objective import Candidate
 from evojax_nn.core.status import Status
 from evojax_nn.engine import blas
 from evojax_nn.engine.batch import Jobs, Layout, blank_stages, program
@@ -23,6 +23,7 @@ from evojax_nn.engine.capacity import first_pace, prefers_lockstep
 from evojax_nn.engine.ledger import Arrays, Ledger, nested, under
 from evojax_nn.engine.slots import EMPTY, Slots
 from evojax_nn.engine.transfer import forms_of
+from evojax_nn.network.objective import NetworkObjective
 
 MAX_CHUNK_STEPS = 1024
 
@@ -47,7 +48,7 @@ def stacked(recipes: Sequence[tuple[Method, ...]], dtype: np.dtype) -> tuple[Met
 class Pool:
     def __init__(
         self,
-        objective: Objective,
+        objective: NetworkObjective,
         runs: Runs,
         layout: Layout,
         n_slots: list[int],

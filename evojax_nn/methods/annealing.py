@@ -9,7 +9,7 @@ from jax import Array
 from evojax_nn.core import noise
 from evojax_nn.core.loop import finite_or_worst
 from evojax_nn.core.method import Proposal
-from evojax_nn.core.objective import Candidate, Objective
+from evojax_nn.core.objective import Candidate, Loss
 from evojax_nn.core.settings import Count, NonNegative, Positive, Probability
 from evojax_nn.methods.population import PopulationMethod, take
 
@@ -53,13 +53,13 @@ class SA(PopulationMethod[SAState]):
 
     wide_vectors = True
 
-    def init(self, objective: Objective, start: Candidate, key: Array) -> SAState:
+    def init(self, objective: Loss, start: Candidate, key: Array) -> SAState:
         weights = jnp.where(start.active[None], self.first_population(objective, start, key), 0)
         sizes = jnp.full(self.population, self.step_size / jnp.sqrt(1.0 + start.active.sum()), weights.dtype)
         chains = Chains(weights, jnp.full_like(sizes, jnp.inf), sizes)
         return SAState(chains, weights, sizes, jnp.asarray(self.temperature, weights.dtype), start.active)
 
-    def step(self, objective: Objective, state: SAState, key: Array) -> tuple[SAState, Proposal]:
+    def step(self, objective: Loss, state: SAState, key: Array) -> tuple[SAState, Proposal]:
         old, dtype = state.chains, state.moves.dtype
         for_accepting, for_resampling, for_sizing = noise.uniform(key, 1, (3, self.population), dtype)
         losses = finite_or_worst(objective.losses(state.moves))
@@ -76,6 +76,6 @@ class SA(PopulationMethod[SAState]):
         sources = jnp.where(for_resampling < self.resampling_rate, best, jnp.arange(self.population))
         chains = jax.tree.map(lambda leaf: take(leaf, sources), chains)
         sizes = chains.step_size * jnp.exp(LOG_STEP_JITTER * (2 * for_sizing - 1))
-        kicks = sizes[:, None] * noise.bell(noise.bits(key, 2, state.moves.shape), dtype)
+        kicks = sizes[:, None] * noise.triangular(noise.bits(key, 2, state.moves.shape), dtype)
         moves = jnp.where(state.active[None], chains.weights + kicks, 0)
         return SAState(chains, moves, sizes, state.temperature * self.cooling, state.active), proposal

@@ -9,7 +9,7 @@ from jax import Array
 from evojax_nn.core import noise
 from evojax_nn.core.loop import finite_or_worst, select
 from evojax_nn.core.method import Proposal
-from evojax_nn.core.objective import Candidate, Objective
+from evojax_nn.core.objective import Candidate, Prunable
 from evojax_nn.core.settings import Count, NonNegative, OptionalProbability, Positive, Probability
 from evojax_nn.methods import chromosome
 from evojax_nn.methods.population import PopulationMethod, take, tournament
@@ -49,14 +49,14 @@ class BGA(PopulationMethod[BGAState]):
     searches_structure = True
     wide_vectors = True
 
-    def score(self, objective: Objective, candidate: Candidate, loss: Array, meets_tolerance: Array) -> Array:
+    def score(self, objective: Prunable, candidate: Candidate, loss: Array, meets_tolerance: Array) -> Array:
         size = candidate.active.sum(dtype=loss.dtype)
         cost = loss / objective.baseline + self.size_pressure * size / objective.n_rows
         # Squashing keeps the order, and leaves room below -1 for networks that meet the tolerance.
         by_size = jnp.log((1 + size) / (1 + candidate.active.size)) - 1
         return jnp.where(meets_tolerance, by_size, cost / (1 + jnp.abs(cost)))
 
-    def init(self, objective: Objective, start: Candidate, key: Array) -> BGAState:
+    def init(self, objective: Prunable, start: Candidate, key: Array) -> BGAState:
         limit = jnp.maximum(self.weight_range, jnp.abs(start.weights).max())
         is_fresh = jnp.arange(self.population)[:, None] >= self.population / 2
         genes = chromosome.encode(
@@ -65,7 +65,7 @@ class BGA(PopulationMethod[BGAState]):
         worst = jnp.full(self.population, jnp.inf, limit.dtype)
         return BGAState(genes, worst, worst, genes, limit)
 
-    def step(self, objective: Objective, state: BGAState, key: Array) -> tuple[BGAState, Proposal]:
+    def step(self, objective: Prunable, state: BGAState, key: Array) -> tuple[BGAState, Proposal]:
         children = jax.vmap(lambda genes: chromosome.decode(objective, genes, state.limit))(state.children)
         losses = objective.losses(children.weights)
         fits = objective.within_tolerance(children.weights, losses)
@@ -80,12 +80,12 @@ class BGA(PopulationMethod[BGAState]):
             parents, losses, scores, self._breed(objective, parents, scores, key), state.limit
         ), proposal
 
-    def _breed(self, objective: Objective, parents: Array, scores: Array, key: Array) -> Array:
+    def _breed(self, objective: Prunable, parents: Array, scores: Array, key: Array) -> Array:
         size = self.population
         offsets = noise.integers(key, 0, (2, 2, size), 2 * NEIGHBOURHOOD + 1) - NEIGHBOURHOOD
         mothers, fathers = take(parents, tournament(scores, (jnp.arange(size)[None, None] + offsets) % size))
         children = chromosome.cross(
-            noise.fold_in(key, 1), mothers, fathers, objective.families, self.crossover_rate
+            noise.fold_in(key, 1), mothers, fathers, objective.genes.linkage_groups, self.crossover_rate
         )
         rate = 2.5 / objective.allowed.sum() if self.mutation_rate is None else self.mutation_rate
         return chromosome.mutate(noise.fold_in(key, 2), children, rate)

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from evojax_nn.core import noise
-from evojax_nn.core.objective import Candidate, Objective
+from evojax_nn.core.objective import Candidate, Prunable
 
 GATE_BIT = 15
 _TOP_LEVEL = 2**GATE_BIT - 1
@@ -21,7 +21,7 @@ def encode(weights: Array, switches: Array, limit: Array) -> Array:
     return (switches.astype(jnp.uint16) << GATE_BIT) | (levels ^ (levels >> 1))
 
 
-def decode(objective: Objective, genes: Array, limit: Array) -> Candidate:
+def decode(objective: Prunable, genes: Array, limit: Array) -> Candidate:
     active = objective.connect(genes >> GATE_BIT == 1)
     levels = genes & _TOP_LEVEL
     for shift in (1, 2, 4, 8):
@@ -30,10 +30,10 @@ def decode(objective: Objective, genes: Array, limit: Array) -> Candidate:
     return Candidate(jnp.where(active, weights, 0), active)
 
 
-def cross(key: Array, mothers: Array, fathers: Array, families: Array, rate: Array | float) -> Array:
-    """With probability `rate`, a child takes each family of genes from either parent. Else all from one."""
+def cross(key: Array, mothers: Array, fathers: Array, groups: Array, rate: Array | float) -> Array:
+    """With probability `rate`, a child takes each group of genes from either parent, else all from one."""
     crosses = noise.uniform(key, 1, (len(mothers), 1), jnp.float32) < rate
-    from_father = noise.bits(key, 2 + families[None], (len(mothers), 1)) & 1 == 1
+    from_father = noise.bits(key, 2 + groups[None], (len(mothers), 1)) & 1 == 1
     return jnp.where(crosses & from_father, fathers, mothers)
 
 

@@ -6,7 +6,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from evojax_nn.core.method import Proposal
-from evojax_nn.core.objective import Candidate, Objective
+from evojax_nn.core.objective import Candidate, Loss
 from evojax_nn.core.settings import Count
 from evojax_nn.methods.gradient import GradientMethod, Point
 from evojax_nn.methods.line_search import dot, line_search
@@ -29,11 +29,11 @@ class CG(GradientMethod[CGState]):
 
     wide_vectors = True
 
-    def init(self, objective: Objective, start: Candidate, key: Array) -> CGState:
+    def init(self, objective: Loss, start: Candidate, key: Array) -> CGState:
         point = Point.at(objective, start)
         return CGState(point, -point.gradient, _cautious_length(point), jnp.array(True))
 
-    def step(self, objective: Objective, state: CGState, key: Array) -> tuple[CGState, Proposal]:
+    def step(self, objective: Loss, state: CGState, key: Array) -> tuple[CGState, Proposal]:
         old = state.point.gradient
         point, length = line_search(objective, state.point, state.direction, state.guess)
         beta = dot(point.gradient, point.gradient - old) / dot(old, old)

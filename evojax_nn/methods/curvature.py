@@ -10,13 +10,13 @@ from jax import Array, lax
 from jax.scipy.linalg import cho_solve, solve_triangular
 from jax.scipy.sparse.linalg import cg
 
-from evojax_nn.core.objective import Candidate, Objective
+from evojax_nn.core.objective import Candidate, LeastSquares
 
 CG_STEPS, CG_TOLERANCE = 25, 0.03
 ROUNDINGS = 16
 
 
-def solve(objective: Objective, point: Candidate, curvature: Array, ridge: Array, slope: Array) -> Array:
+def solve(objective: LeastSquares, point: Candidate, curvature: Array, ridge: Array, slope: Array) -> Array:
     slope = jnp.where(point.active, slope, 0)
     if curvature.ndim == 2:
         return cho_solve((_factor(curvature, ridge, point.active), True), slope)
@@ -32,7 +32,7 @@ class Posterior(NamedTuple):
 
     ridge: Array
     variances: Array
-    volume: Array
+    log_determinant: Array
 
 
 def posterior(curvature: Array, decays: Array, active: Array, n_values: Array) -> Posterior:
@@ -47,8 +47,8 @@ def posterior(curvature: Array, decays: Array, active: Array, n_values: Array) -
     first = jnp.asarray(ROUNDINGS * jnp.finfo(decays.dtype).eps), decays, jnp.full_like(curvature, jnp.nan)
     _, ridge, factor = lax.while_loop(lambda last: jnp.isnan(last[2][-1, -1]) & (last[0] < 1), attempt, first)
     inverse = solve_triangular(factor, jnp.eye(len(ridge), dtype=ridge.dtype), lower=True)
-    volume = jnp.log(jnp.square(jnp.diag(factor)) / ridge).sum(where=active)
-    return Posterior(ridge, jnp.square(inverse).sum(axis=0), volume)
+    log_determinant = jnp.log(jnp.square(jnp.diag(factor)) / ridge).sum(where=active)
+    return Posterior(ridge, jnp.square(inverse).sum(axis=0), log_determinant)
 
 
 def _mean_field(diagonal: Array, decays: Array, n_values: Array) -> Posterior:
@@ -65,8 +65,8 @@ def _mean_field(diagonal: Array, decays: Array, n_values: Array) -> Posterior:
 
     exponent = lax.fori_loop(0, 24, bisect, jnp.full_like(n_values, -8))
     seen = jnp.exp(exponent) * diagonal
-    volume = jnp.log1p(seen / decays).sum() + n_values * (jnp.expm1(exponent) - exponent)
-    return Posterior(decays, 1 / (seen + decays), volume)
+    log_determinant = jnp.log1p(seen / decays).sum() + n_values * (jnp.expm1(exponent) - exponent)
+    return Posterior(decays, 1 / (seen + decays), log_determinant)
 
 
 def _factor(curvature: Array, ridge: Array, active: Array) -> Array:

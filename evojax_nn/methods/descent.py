@@ -4,7 +4,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from evojax_nn.core.method import Proposal
-from evojax_nn.core.objective import Candidate, Objective
+from evojax_nn.core.objective import Candidate, Loss
 from evojax_nn.core.settings import Count, Patience, Positive, Probability
 from evojax_nn.methods.gradient import GradientMethod, Point
 
@@ -16,10 +16,10 @@ class SD(GradientMethod[Point]):
     patience: Patience = 200
     learning_rate: Positive = 0.05
 
-    def init(self, objective: Objective, start: Candidate, key: Array) -> Point:
+    def init(self, objective: Loss, start: Candidate, key: Array) -> Point:
         return Point.at(objective, start)
 
-    def step(self, objective: Objective, state: Point, key: Array) -> tuple[Point, Proposal]:
+    def step(self, objective: Loss, state: Point, key: Array) -> tuple[Point, Proposal]:
         point = state.moved(objective, -self.learning_rate * state.gradient)
         return point, point.proposal()
 
@@ -32,11 +32,11 @@ class SDM(GradientMethod[tuple[Point, Array]]):
     learning_rate: Positive = 0.05
     momentum: Probability = 0.9
 
-    def init(self, objective: Objective, start: Candidate, key: Array) -> tuple[Point, Array]:
+    def init(self, objective: Loss, start: Candidate, key: Array) -> tuple[Point, Array]:
         return Point.at(objective, start), jnp.zeros_like(start.weights)
 
     def step(
-        self, objective: Objective, state: tuple[Point, Array], key: Array
+        self, objective: Loss, state: tuple[Point, Array], key: Array
     ) -> tuple[tuple[Point, Array], Proposal]:
         point, velocity = state
         velocity = self.momentum * velocity - self.learning_rate * point.gradient

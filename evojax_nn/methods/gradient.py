@@ -6,7 +6,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from evojax_nn.core.method import Method, Proposal, State
-from evojax_nn.core.objective import Candidate, Objective
+from evojax_nn.core.objective import Candidate, Loss
 
 
 class Point(NamedTuple):
@@ -17,11 +17,11 @@ class Point(NamedTuple):
     gradient: Array
 
     @classmethod
-    def at(cls, objective: Objective, candidate: Candidate) -> "Point":
+    def at(cls, objective: Loss, candidate: Candidate) -> "Point":
         loss, gradient = objective.loss_and_gradient(candidate.weights)
         return cls(candidate, loss, jnp.where(candidate.active, gradient, 0))
 
-    def moved(self, objective: Objective, change: Array) -> "Point":
+    def moved(self, objective: Loss, change: Array) -> "Point":
         weights, active = self.candidate
         return self.at(objective, Candidate(jnp.where(active, weights + change, 0), active))
 
@@ -30,7 +30,7 @@ class Point(NamedTuple):
 
 
 class GradientMethod(Method[State]):
-    def check(self, objective: Objective) -> None:
+    def check(self, objective: Loss) -> None:
         if not objective.is_differentiable:
             raise ValueError(
                 f"{self.name} follows a gradient, and this loss has none, or one that is zero everywhere. "

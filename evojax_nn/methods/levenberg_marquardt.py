@@ -1,38 +1,23 @@
-"""Levenberg-Marquardt, with the damping rule of Nielsen (1999)."""
+"""Levenberg-Marquardt as a method: plain, or with weight decays that the evidence sets."""
 
-from typing import NamedTuple
+from typing import Any
 
 import jax.numpy as jnp
-from jax import Array, lax
+from jax import Array
 
-from evojax_nn.core.loop import UNSCORED
 from evojax_nn.core.method import Method, Proposal
-from evojax_nn.core.objective import Candidate, Objective
+from evojax_nn.core.objective import Candidate, Loss
 from evojax_nn.core.settings import Count, NonNegative, Patience
-from evojax_nn.methods import evidence
-from evojax_nn.methods.curvature import solve
-from evojax_nn.methods.evidence import Evidence
+from evojax_nn.methods import damped_step, evidence, evidence_step
+from evojax_nn.methods.damped_step import LMState
+from evojax_nn.methods.evidence import CAUTION, FIRST_NOISE
+from evojax_nn.methods.evidence_step import PERIOD, EvidenceLMState
 
 MAX_WEIGHTS = 10_000
-# How many steps pass between two estimates of the decays.
-PERIOD = 5
-FIRST_NOISE, CAUTION = 0.02, 4.0
 _CHOICES = {"decay": (None, "evidence"), "solver": ("cholesky", "cg")}
 
 
-class LMState(NamedTuple):
-    candidate: Candidate
-    loss: Array
-    curvature: Array
-    slope: Array
-    moved: Array  # The normal equations belong to an earlier point.
-    damping: Array
-    growth: Array
-    evidence: Evidence | None
-    countdown: Array | None  # The steps until the evidence is next estimated.
-
-
-class LM(Method[LMState]):
+class LM(Method[LMState | EvidenceLMState]):
     """Levenberg-Marquardt: solve (J'J + damping I) d = J'r, and move to w - d if that lowers the loss.
 
     A rejected step counts as a step. It raises the damping and keeps J'J, so it costs little. For classes,
@@ -63,7 +48,7 @@ class LM(Method[LMState]):
             if getattr(self, name) not in choices:
                 raise ValueError(f"LM.{name} must be one of {choices}, not {getattr(self, name)!r}.")
 
-    def check(self, objective: Objective) -> None:
+    def check(self, objective: Loss) -> None:
         if not objective.has_curvature:
             others = "CG, Optax, RGA or SA" if objective.is_differentiable else "BGA, RGA or SA"
             raise ValueError(
@@ -82,81 +67,18 @@ class LM(Method[LMState]):
     def proposes_scores(self) -> bool:
         return self.decay is not None
 
-    def described(self) -> dict[str, object]:
-        """Stored checkpoints of plain LM name none of the settings that it does not use."""
-        unused = ("decay", "caution") * (self.decay is None) + ("solver",) * (self.solver == "cholesky")
-        return {name: value for name, value in vars(self).items() if name not in unused}
+    def init(self, objective: Any, start: Candidate, key: Array) -> LMState | EvidenceLMState:
+        """Plain LM needs a `LeastSquares` objective, and the evidence needs a `Likelihood`."""
+        state = damped_step.initial(start, objective.loss(start.weights), self.damping, self.solver)
+        if self.decay is None:
+            return state
+        estimate = evidence.first(objective, start, state.loss, FIRST_NOISE, caution=self.caution)
+        return EvidenceLMState(state, estimate, jnp.int32(PERIOD))
 
-    def init(self, objective: Objective, start: Candidate, key: Array) -> LMState:
-        size, dtype, loss = start.weights.size, start.weights.dtype, objective.loss(start.weights)
-        known = (
-            evidence.first(objective, start, loss, FIRST_NOISE, caution=self.caution) if self.decay else None
-        )
-        return LMState(
-            candidate=start,
-            loss=loss,
-            curvature=jnp.zeros((size, size) if self.solver == "cholesky" else size, dtype),
-            slope=jnp.zeros(size, dtype),
-            moved=jnp.array(True),
-            damping=jnp.asarray(self.damping, dtype),
-            growth=jnp.asarray(2, dtype),
-            evidence=known,
-            countdown=jnp.int32(PERIOD) if self.decay else None,
-        )
-
-    def step(self, objective: Objective, state: LMState, key: Array) -> tuple[LMState, Proposal]:
-        equations = objective.normal_equations if self.solver == "cholesky" else objective.diagonal_equations
-        curvature, slope = lax.cond(
-            state.moved, lambda: equations(state.candidate.weights), lambda: (state.curvature, state.slope)
-        )
-        before = state._replace(curvature=curvature, slope=slope)
-        if state.evidence is None or state.countdown is None:
-            state, is_stuck = _moved(objective, before)
-            return state, Proposal(state.candidate, state.loss, is_stuck)
-
-        # The evidence needs J'J, so it is that of the point before the move.
-        is_due = state.countdown == 0
-        before = lax.cond(is_due, lambda: _reestimated(objective, before), lambda: before)
-        # Any estimate beats a point that has none. Until the first, the loss decides.
-        cost = jnp.where(
-            is_due, before.evidence.cost, UNSCORED * (state.loss / (objective.baseline + state.loss))
-        )
-        is_settled = is_due & (jnp.abs(cost - state.evidence.cost) < 1e-3)
-        after = _moved(objective, before)[0]._replace(
-            countdown=jnp.where(is_due, PERIOD, state.countdown) - 1
-        )
-        return after, Proposal(before.candidate, before.loss, is_settled, cost)
-
-
-def _reestimated(objective: Objective, state: LMState) -> LMState:
-    assert state.evidence is not None
-    found = evidence.updated(objective, state.candidate, state.loss, state.curvature, state.evidence)
-    # New decays move the minimum, so a damping that grew at the old one is stale.
-    damping = jnp.minimum(state.damping, 10 * state.loss)
-    return state._replace(evidence=found, damping=damping, growth=jnp.full_like(state.growth, 2))
-
-
-def _moved(objective: Objective, state: LMState) -> tuple[LMState, Array]:
-    """The state after one trial, and whether no further trial can succeed."""
-    weights, active = state.candidate
-    damping = jnp.maximum(state.damping, jnp.finfo(weights.dtype).eps ** 2)
-    slope, ridge = state.slope, jnp.full_like(weights, damping)
-    if state.evidence is not None:
-        slope, ridge = slope + state.evidence.decays * weights, ridge + state.evidence.decays
-    change = solve(objective, state.candidate, state.curvature, ridge, slope)
-    trial = weights - change
-    loss = objective.loss(trial)
-    gain = state.loss - loss
-    if state.evidence is not None:
-        gain += jnp.sum(state.evidence.decays * change * (weights + trial))
-    moved = gain > 0  # A failed Cholesky gives NaN, which is rejected here.
-    quality = gain / jnp.sum(change * (slope + damping * change))
-    shrink = jnp.clip(1 - (2 * quality - 1) ** 3, 1 / 3, 2)
-    state = state._replace(
-        candidate=Candidate(jnp.where(moved, trial, weights), active),
-        loss=jnp.where(moved, loss, state.loss),
-        moved=moved,
-        damping=damping * jnp.where(moved, shrink, state.growth),
-        growth=jnp.where(moved, 2, 2 * state.growth),
-    )
-    return state, jnp.all(trial == weights) | jnp.isinf(state.damping)
+    def step(
+        self, objective: Any, state: LMState | EvidenceLMState, key: Array
+    ) -> tuple[LMState | EvidenceLMState, Proposal]:
+        if isinstance(state, EvidenceLMState):
+            return evidence_step.step(objective, state)
+        state, is_stuck = damped_step.attempt(objective, damped_step.linearised(objective, state))
+        return state, Proposal(state.candidate, state.loss, is_stuck)

@@ -6,7 +6,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from evojax_nn.core.loop import select
-from evojax_nn.core.objective import Objective
+from evojax_nn.core.objective import Loss
 from evojax_nn.methods.gradient import Point
 
 SUFFICIENT_DECREASE = 1e-4
@@ -34,7 +34,7 @@ def dot(a: Array, b: Array) -> Array:
     return jnp.vdot(a, b, precision=lax.Precision.HIGHEST)
 
 
-def line_search(objective: Objective, start: Point, direction: Array, guess: Array) -> tuple[Point, Array]:
+def line_search(objective: Loss, start: Point, direction: Array, guess: Array) -> tuple[Point, Array]:
     """The best point found along `direction`, and its step length, which is 0 if none beat `start`."""
     origin = _End(jnp.zeros_like(guess), start.loss, dot(start.gradient, direction))
 

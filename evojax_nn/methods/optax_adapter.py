@@ -11,7 +11,7 @@ from jax import Array
 
 from evojax_nn.core import fingerprint
 from evojax_nn.core.method import Proposal
-from evojax_nn.core.objective import Candidate, Objective
+from evojax_nn.core.objective import Candidate, Loss
 from evojax_nn.core.settings import Count, Patience, Positive
 from evojax_nn.methods.gradient import GradientMethod, Point
 
@@ -45,11 +45,11 @@ class Optax(GradientMethod[tuple[Point, Any]]):
                 "function that makes it: Optax(optax.adam, learning_rate=0.1)."
             )
 
-    def init(self, objective: Objective, start: Candidate, key: Array) -> tuple[Point, Any]:
+    def init(self, objective: Loss, start: Candidate, key: Array) -> tuple[Point, Any]:
         return Point.at(objective, start), self._built().init(start.weights)
 
     def step(
-        self, objective: Objective, state: tuple[Point, Any], key: Array
+        self, objective: Loss, state: tuple[Point, Any], key: Array
     ) -> tuple[tuple[Point, Any], Proposal]:
         point, inner = state
         change, inner = self._update(

@@ -8,8 +8,9 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from evojax_nn.core import noise
+from evojax_nn.core.backend import Backend
 from evojax_nn.core.method import Method, State
-from evojax_nn.core.objective import Candidate, Objective
+from evojax_nn.core.objective import Candidate, Loss
 from evojax_nn.core.settings import Population
 
 MAX_GENES = 200_000_000
@@ -24,7 +25,7 @@ class PopulationMethod(Method[State]):
 
     population: Population = 256
 
-    def check(self, objective: Objective) -> None:
+    def check(self, objective: Loss) -> None:
         if self.population * objective.allowed.size > MAX_GENES:
             raise ValueError(
                 f"{self.name} is limited to {MAX_GENES:,} weights in all, and {self.population:,} "
@@ -34,7 +35,7 @@ class PopulationMethod(Method[State]):
     def step_work(self, n_weights: int) -> int:
         return self.population
 
-    def first_population(self, objective: Objective, start: Candidate, key: Array) -> Array:
+    def first_population(self, objective: Loss, start: Candidate, key: Array) -> Array:
         """The start itself, then ever more distant neighbours of it, and in the second half fresh draws."""
         fresh = jax.vmap(objective.sample)(noise.as_key(noise.bits(key, 0, (self.population, 2))))
         position = jnp.arange(self.population, dtype=fresh.dtype)[:, None] / self.population
@@ -42,11 +43,9 @@ class PopulationMethod(Method[State]):
         return (1 - distance) * start.weights[None] + distance * fresh
 
 
-def for_each(function: Callable[[Any], Any], individuals: Any) -> Any:
+def for_each(function: Callable[[Any], Any], individuals: Any, backend: Backend) -> Any:
     """For long computations: an accelerator does them side by side, and a CPU in turn, within its cache."""
-    return (
-        lax.map(function, individuals) if jax.default_backend() == "cpu" else jax.vmap(function)(individuals)
-    )
+    return jax.vmap(function)(individuals) if backend.is_accelerator else lax.map(function, individuals)
 
 
 def tournament(scores: Array, entrants: Array) -> Array:

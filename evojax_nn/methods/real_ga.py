@@ -8,7 +8,7 @@ from jax import Array
 from evojax_nn.core import noise
 from evojax_nn.core.loop import finite_or_worst
 from evojax_nn.core.method import Proposal
-from evojax_nn.core.objective import Candidate, Objective
+from evojax_nn.core.objective import Candidate, Loss
 from evojax_nn.core.settings import Count, NonNegative, Probability
 from evojax_nn.methods.population import PopulationMethod, take, tournament
 
@@ -43,11 +43,11 @@ class RGA(PopulationMethod[RGAState]):
 
     wide_vectors = True
 
-    def init(self, objective: Objective, start: Candidate, key: Array) -> RGAState:
+    def init(self, objective: Loss, start: Candidate, key: Array) -> RGAState:
         children = jnp.where(start.active[None], self.first_population(objective, start, key), 0)
         return RGAState(children, jnp.full(self.population, jnp.inf, children.dtype), children, start.active)
 
-    def step(self, objective: Objective, state: RGAState, key: Array) -> tuple[RGAState, Proposal]:
+    def step(self, objective: Loss, state: RGAState, key: Array) -> tuple[RGAState, Proposal]:
         losses = finite_or_worst(objective.losses(state.children))
         parents = jnp.where((losses <= state.losses)[:, None], state.children, state.parents)
         losses = jnp.minimum(losses, state.losses)
@@ -67,4 +67,4 @@ class RGA(PopulationMethod[RGAState]):
         largest = self.mutation_scale / jnp.sqrt(1 + self.mutation_rate * active.sum(dtype=dtype))
         scale = largest * jnp.exp(-LOG_SCALE_SPAN * noise.fraction(each_child, 22, 10, dtype))
         mutates = noise.fraction(each_gene, 16, 16, dtype) < self.mutation_rate
-        return mothers + crosses * blend + mutates * scale * noise.bell(each_gene, dtype)
+        return mothers + crosses * blend + mutates * scale * noise.triangular(each_gene, dtype)

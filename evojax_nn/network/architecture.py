@@ -4,8 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate, pairwise
 
-import numpy as np
-
 from evojax_nn.core.arrays import AnyArray
 
 HIDDEN_ACTIVATIONS = ("tanh", "logistic")
@@ -52,15 +50,6 @@ class Architecture:
             flat[..., low:high].reshape(flat.shape[:-1] + shape)
             for (low, high), shape in zip(edges, shapes, strict=True)
         ]
-
-    def families(self) -> np.ndarray:
-        """For each weight, the index of the bias of its hidden node: the one it feeds, else its source."""
-        layers = self.split(np.arange(self.n_weights, dtype=np.int32))
-        for layer in layers[:-1]:
-            layer[:] = layer[:, -1:]
-        if self.hidden:
-            layers[-1][:, :-1] = layers[-2][:, -1]
-        return join(layers)
 
 
 def spelled(hidden: tuple[int, ...]) -> str:

@@ -8,12 +8,9 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from evojax_nn.core.arrays import AnyArray
+from evojax_nn.core.backend import Backend
 
 Tree = TypeVar("Tree")
-
-# How many numbers a block may hold: within a CPU's cache, or enough to fill an accelerator.
-CPU_BLOCK_ELEMENTS = 2**20
-ACCELERATOR_BLOCK_ELEMENTS = 2**26
 
 
 class Rows(NamedTuple):
@@ -24,24 +21,22 @@ class Rows(NamedTuple):
     weights: AnyArray
 
 
-def block_elements() -> int:
-    return CPU_BLOCK_ELEMENTS if jax.default_backend() == "cpu" else ACCELERATOR_BLOCK_ELEMENTS
-
-
 def even_blocks(total: int, most: int) -> tuple[int, int]:
     """The count and size of the fewest equal blocks that cover `total` with at most `most` each."""
     count = -(-total // max(most, 1))
     return count, -(-total // count)
 
 
-def rows_a_block(elements_a_row: int) -> int:
-    return max(block_elements() // elements_a_row, 256)
+def rows_per_block(elements_per_row: int, backend: Backend) -> int:
+    return max(backend.block_elements // elements_per_row, 256)
 
 
-def sum_over_rows(function: Callable[[Rows], Tree], rows: Rows, elements_a_row: int) -> Tree:
+def sum_over_rows(
+    function: Callable[[Rows], Tree], rows: Rows, elements_per_row: int, backend: Backend
+) -> Tree:
     """`function(rows)` for a function that is a weighted sum over rows."""
     n_rows = len(rows.weights)
-    count, size = even_blocks(n_rows, rows_a_block(elements_a_row))
+    count, size = even_blocks(n_rows, rows_per_block(elements_per_row, backend))
     if count == 1:
         return function(rows)
 

@@ -12,10 +12,8 @@ from jax.custom_derivatives import SymbolicZero
 
 from evojax_nn.core import fingerprint
 from evojax_nn.core.arrays import AnyArray
-from evojax_nn.network.architecture import Architecture
-from evojax_nn.network.blocks import Rows, map_blocks, rows_a_block
-from evojax_nn.network.device import DEVICE, matmul
-from evojax_nn.network.forward import Arithmetic
+from evojax_nn.network.blocks import Rows, map_blocks, rows_per_block
+from evojax_nn.network.device import DeviceNetwork, matmul
 
 LossFunction = Callable[[Array, Array], Any]
 
@@ -49,6 +47,8 @@ class CustomLoss:
     spread: AnyArray
     unit: AnyArray
 
+    has_user_code = True
+
     @property
     def is_differentiable(self) -> bool:
         return self.inspected.is_differentiable
@@ -57,20 +57,18 @@ class CustomLoss:
     def fingerprint(self) -> str:
         return self.inspected.fingerprint
 
-    def value(self, architecture: Architecture, weights: Array, rows: Rows, arithmetic: Arithmetic) -> Array:
+    def value(self, network: DeviceNetwork, weights: Array, rows: Rows) -> Array:
         def predict(inputs: Array) -> Array:
             by_column = lax.optimization_barrier(inputs.T)  # A strided read would not vectorise.
-            outputs = arithmetic.forward(architecture, weights, by_column)[-1]
+            outputs = network.outputs(weights, by_column)
             return jnp.asarray(outputs).T * self.spread[None] + self.centre[None]
 
         # The function gets all rows at once, since it may compare them: a maximum, a rank, a correlation.
-        predictions = map_blocks(predict, rows.inputs.T, rows_a_block(sum(architecture.sizes)))
+        predictions = map_blocks(predict, rows.inputs.T, rows_per_block(network.n_nodes, network.backend))
         return self.inspected(predictions, rows.targets.T, rows.weights) / self.unit
 
-    def value_and_gradient(
-        self, architecture: Architecture, weights: Array, rows: Rows
-    ) -> tuple[Array, Array]:
-        return jax.value_and_grad(self.value, argnums=1)(architecture, weights, rows, DEVICE)
+    def value_and_gradient(self, network: DeviceNetwork, weights: Array, rows: Rows) -> tuple[Array, Array]:
+        return jax.value_and_grad(self.value, argnums=1)(network, weights, rows)
 
 
 def inspect_loss(function: LossFunction, shape: tuple[int, ...], dtype: np.dtype) -> InspectedLoss:

@@ -1,5 +1,6 @@
 """The arithmetic of a network in JAX: by matrix products or, for a population, term by term."""
 
+from dataclasses import dataclass, replace
 from functools import reduce
 
 import jax
@@ -8,13 +9,12 @@ import numpy as np
 from jax import Array, lax
 
 from evojax_nn.core.arrays import AnyArray
+from evojax_nn.core.backend import Backend
 from evojax_nn.network.architecture import Architecture
 from evojax_nn.network.forward import Arithmetic, Function
 
 # Above these, the fused form takes seconds to compile and is no faster than matrix products.
 MAX_FUSED_WEIGHTS, MAX_FUSED_INPUTS = 600, 48
-# On a GPU, a layer of up to this many weights is faster as a reduction, which fuses, than as a cuBLAS call.
-MAX_REDUCED_WEIGHTS = 2**11
 
 # tanh(x) / x as a ratio of polynomials in x², highest power first: a minimax fit up to |x| = 8.
 _NUMERATOR = (1.14751475e-05, 0.00295581085, 0.129303577, 1.0)
@@ -39,11 +39,14 @@ def matmul(a: Array, b: Array) -> Array:
     return jnp.matmul(a, b, precision=lax.Precision.HIGHEST)
 
 
+@dataclass(frozen=True)
 class Products(Arithmetic):
-    """A matrix product a layer."""
+    """Each layer is a matrix product or, up to a number of weights, a reduction, which fuses on a GPU."""
+
+    max_reduced_weights: int = 0
 
     def layer(self, matrix: Array, inputs: Array, activation: Function) -> Array:
-        if matrix[:, :-1].size > MAX_REDUCED_WEIGHTS or jax.default_backend() != "gpu":
+        if not 0 < matrix[:, :-1].size <= self.max_reduced_weights:
             return super().layer(matrix, inputs, activation)
         return activation((matrix[:, :-1, None] * inputs[None]).sum(axis=1) + matrix[:, -1:])
 
@@ -70,12 +73,35 @@ class Fused(Arithmetic):
 DEVICE = Products(matmul, jnp.tanh)
 
 
-def for_population(architecture: Architecture) -> Arithmetic:
-    """The fastest form under a `vmap` over weights."""
-    if architecture.n_weights > MAX_FUSED_WEIGHTS or architecture.sizes[0] > MAX_FUSED_INPUTS:
-        return DEVICE
-    # XLA stops fusing the longer expression when a node has several readers, or nodes are many.
-    is_shallow = architecture.sizes[2:] == (1,)
-    tanh = short_tanh if is_shallow and architecture.sizes[1] <= 64 else lax.tanh
-    # A GPU's reductions fuse as well, and compile sooner.
-    return (Products if is_shallow and jax.default_backend() == "gpu" else Fused)(matmul, tanh)
+@dataclass(frozen=True)
+class DeviceNetwork:
+    """An architecture, with the arithmetic that suits one back end."""
+
+    architecture: Architecture
+    backend: Backend
+    arithmetic: Arithmetic
+
+    @classmethod
+    def single(cls, architecture: Architecture, backend: Backend) -> "DeviceNetwork":
+        """The fastest form for one weight vector."""
+        return cls(architecture, backend, Products(matmul, jnp.tanh, backend.max_reduced_weights))
+
+    def for_population(self) -> "DeviceNetwork":
+        """The fastest form under a `vmap` over weights."""
+        sizes, max_reduced = self.architecture.sizes, self.backend.max_reduced_weights
+        if self.architecture.n_weights > MAX_FUSED_WEIGHTS or sizes[0] > MAX_FUSED_INPUTS:
+            return self
+        # XLA stops fusing the longer expression when a node has several readers, or nodes are many.
+        is_shallow = sizes[2:] == (1,)
+        tanh = short_tanh if is_shallow and sizes[1] <= 64 else lax.tanh
+        if is_shallow and max_reduced:  # A GPU's reductions fuse as well, and compile sooner.
+            return replace(self, arithmetic=Products(matmul, tanh, max_reduced))
+        return replace(self, arithmetic=Fused(matmul, tanh))
+
+    @property
+    def n_nodes(self) -> int:
+        """The values that one row takes in a forward pass, the inputs included."""
+        return sum(self.architecture.sizes)
+
+    def outputs(self, weights: Array, inputs: Array) -> AnyArray:
+        return self.arithmetic.forward(self.architecture, weights, inputs)[-1]

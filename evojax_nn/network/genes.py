@@ -1,4 +1,4 @@
-"""Which gate switches each weight of a network, and which decay it shares."""
+"""Which gate switches each weight of a network, and which groups it belongs to."""
 
 from itertools import accumulate
 
@@ -23,4 +23,14 @@ def genes_of(architecture: Architecture) -> Genes:
     groups[0][:, :-1] = np.arange(n_inputs)
     groups[-1][:, -1] = n_inputs + len(groups)
     is_input = np.arange(always + 1) < n_inputs
-    return Genes(join(sources), join(targets), join(groups), is_input)
+    return Genes(join(sources), join(targets), join(groups), _linkage_groups(architecture), is_input)
+
+
+def _linkage_groups(architecture: Architecture) -> np.ndarray:
+    """For each weight, the index of the bias of its hidden node: the one it feeds, else its source."""
+    layers = architecture.split(np.arange(architecture.n_weights, dtype=np.int32))
+    for layer in layers[:-1]:
+        layer[:] = layer[:, -1:]
+    if architecture.hidden:
+        layers[-1][:, :-1] = layers[-2][:, -1]
+    return join(layers)

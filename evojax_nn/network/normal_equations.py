@@ -9,9 +9,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from evojax_nn.network.architecture import Architecture, join
+from evojax_nn.network.architecture import join
 from evojax_nn.network.blocks import Rows, sum_over_rows
-from evojax_nn.network.device import DEVICE, matmul
+from evojax_nn.network.device import DeviceNetwork, matmul
 from evojax_nn.network.row_loss import RowLoss
 
 # From this size of first layer up, forming its pairs costs less than the arithmetic that they save.
@@ -19,13 +19,14 @@ MIN_PAIRED_NODES, MIN_PAIRED_INPUTS = 8, 4
 
 
 def normal_equations(
-    criterion: RowLoss, architecture: Architecture, weights: Array, rows: Rows
+    criterion: RowLoss, network: DeviceNetwork, weights: Array, rows: Rows
 ) -> tuple[Array, Array]:
+    architecture = network.architecture
     n_inputs, n_nodes = architecture.sizes[:2]
     paired = n_nodes >= MIN_PAIRED_NODES and n_inputs >= MIN_PAIRED_INPUTS
 
     def in_block(block: Rows) -> tuple[Array, ...]:
-        derivatives, carried, residuals = _factors(criterion, architecture, weights, block)
+        derivatives, carried, residuals = _factors(criterion, network, weights, block)
         first, *later = (_each_with_each(d, c) for d, c in zip(derivatives, carried, strict=True))
         if not paired:
             whole = jnp.vstack([first, *later, residuals])
@@ -40,48 +41,48 @@ def normal_equations(
         )
 
     n_pairs = (n_nodes**2 + n_inputs**2) // 2 if paired else 0
-    parts = sum_over_rows(in_block, rows, (architecture.n_weights + n_pairs) * architecture.sizes[-1])
+    elements_per_row = (architecture.n_weights + n_pairs) * architecture.sizes[-1]
+    parts = sum_over_rows(in_block, rows, elements_per_row, network.backend)
     products = _assembled(n_nodes, n_inputs + 1, *parts) if paired else parts[0]
     return products[:-1, :-1], products[-1, :-1]
 
 
 def diagonal_equations(
-    criterion: RowLoss, architecture: Architecture, weights: Array, rows: Rows
+    criterion: RowLoss, network: DeviceNetwork, weights: Array, rows: Rows
 ) -> tuple[Array, Array]:
     def in_block(block: Rows) -> tuple[Array, Array]:
-        derivatives, carried, residuals = _factors(criterion, architecture, weights, block)
+        derivatives, carried, residuals = _factors(criterion, network, weights, block)
         layers = list(zip(derivatives, carried, strict=True))
         return (
             join([matmul(d * d, (c * c).T) for d, c in layers]),
             join([matmul(d * residuals, c.T) for d, c in layers]),
         )
 
-    return sum_over_rows(in_block, rows, sum(architecture.sizes) * architecture.sizes[-1])
+    return sum_over_rows(in_block, rows, network.n_nodes * network.architecture.sizes[-1], network.backend)
 
 
 def curvature_times(
-    criterion: RowLoss, architecture: Architecture, weights: Array, rows: Rows, vector: Array
+    criterion: RowLoss, network: DeviceNetwork, weights: Array, rows: Rows, vector: Array
 ) -> Array:
     def in_block(block: Rows) -> Array:
-        outputs, linear = jax.linearize(lambda w: DEVICE.forward(architecture, w, block.inputs)[-1], weights)
+        outputs, linear = jax.linearize(lambda w: network.outputs(w, block.inputs), weights)
         seeds = criterion.as_squares(outputs, block)[0]
         changes = (seeds * linear(vector)[None]).sum(axis=1, keepdims=True)
         return jax.linear_transpose(linear, weights)((seeds * changes).sum(axis=0))[0]
 
-    return sum_over_rows(in_block, rows, sum(architecture.sizes))
+    return sum_over_rows(in_block, rows, network.n_nodes, network.backend)
 
 
 def _factors(
-    criterion: RowLoss, architecture: Architecture, weights: Array, rows: Rows
+    criterion: RowLoss, network: DeviceNetwork, weights: Array, rows: Rows
 ) -> tuple[list[Array], list[Array], Array]:
     """Each layer's derivatives and carried values, and the residuals. The last axis is outputs times rows."""
+    architecture, arithmetic = network.architecture, network.arithmetic
     n_outputs = architecture.sizes[-1]
-    values = DEVICE.forward(architecture, weights, rows.inputs)
+    values = arithmetic.forward(architecture, weights, rows.inputs)
     seeds, residuals = criterion.as_squares(values[-1], rows)
-    by_output = jax.vmap(lambda seed: DEVICE.backward(architecture, weights, values, seed)[1:], out_axes=1)(
-        seeds
-    )
-    derivatives = [each.reshape(len(each), residuals.size) for each in by_output]
+    backward = jax.vmap(lambda seed: arithmetic.backward(architecture, weights, values, seed)[1:], out_axes=1)
+    derivatives = [each.reshape(len(each), residuals.size) for each in backward(seeds)]
     carried = [
         jnp.tile(jnp.vstack([value, jnp.ones_like(residuals[:1])]), n_outputs) for value in values[:-1]
     ]

@@ -12,13 +12,13 @@ from jax import Array
 
 from evojax_nn.core.arrays import AnyArray
 from evojax_nn.core.backend import Backend
-from evojax_nn.core.objective import Genes
+from evojax_nn.core.objective import Genes, meets_tolerance
 from evojax_nn.network import normal_equations, squared_error, start, structure
 from evojax_nn.network.architecture import Architecture
-from evojax_nn.network.blocks import Rows, block_elements, map_blocks, rows_a_block
+from evojax_nn.network.blocks import Rows, map_blocks, rows_per_block
 from evojax_nn.network.cross_entropy import CrossEntropy
 from evojax_nn.network.custom_loss import CustomLoss
-from evojax_nn.network.device import DEVICE, for_population
+from evojax_nn.network.device import DeviceNetwork
 from evojax_nn.network.genes import genes_of
 from evojax_nn.network.row_loss import RowLoss
 from evojax_nn.network.squared_error import SquaredError
@@ -59,21 +59,23 @@ class NetworkObjective:
         return self.criterion.is_differentiable
 
     @property
-    def exact(self) -> Array:
+    def rounding_loss(self) -> Array:
         rounding = 4 * jnp.finfo(self.baseline.dtype).eps
         return self.baseline * rounding**2 if self.is_least_squares else jnp.array(-jnp.inf)
 
     @property
-    def families(self) -> Array:
-        return jnp.asarray(self.architecture.families())
+    def has_user_code(self) -> bool:
+        """Whether a program holds a user's function, which must not be compiled for 512-bit vectors."""
+        return self.criterion.has_user_code
 
     @property
     def table_length(self) -> int:
+        """The rows that a pass goes over, padding included."""
         return self.rows.weights.shape[-1]
 
     def working_elements(self, passes: int) -> int:
         sizes = self.architecture.sizes
-        nodes = min(passes * self.table_length * sum(sizes[1:]), 4 * block_elements())
+        nodes = min(passes * self.table_length * sum(sizes[1:]), 4 * self.backend.block_elements)
         return nodes + self.table_length * (sizes[0] + sizes[-1]) + 8 * passes * self.architecture.n_weights
 
     def within(self, switches: Array) -> "NetworkObjective":
@@ -82,7 +84,7 @@ class NetworkObjective:
     def sample(self, key: Array) -> Array:
         if self.start_range is None:
             return start.nguyen_widrow(self.architecture, self.allowed, key, self.baseline.dtype)
-        return self.start_range * start.ranged(self.allowed, key, self.baseline.dtype)
+        return self.start_range * start.uniform(self.allowed, key, self.baseline.dtype)
 
     def connect(self, switches: Array) -> Array:
         is_output_bias = np.zeros(self.architecture.n_weights, bool)
@@ -90,24 +92,24 @@ class NetworkObjective:
         return structure.connect(self.architecture, (switches | is_output_bias) & self.allowed)
 
     def loss(self, weights: Array) -> Array:
-        return self.criterion.value(self.architecture, weights, self.rows, DEVICE)
+        return self.criterion.value(self._network, weights, self.rows)
 
     def losses(self, population: Array) -> Array:
-        arithmetic = for_population(self.architecture)
-        loss = partial(self.criterion.value, self.architecture, rows=self.rows, arithmetic=arithmetic)
-        return self._for_each(loss, population, fused=arithmetic is not DEVICE)
+        network = self._network.for_population()
+        loss = partial(self.criterion.value, network, rows=self.rows)
+        return self._for_each(loss, population, fused=network != self._network)
 
     def loss_and_gradient(self, weights: Array) -> tuple[Array, Array]:
-        return self.criterion.value_and_gradient(self.architecture, weights, self.rows)
+        return self.criterion.value_and_gradient(self._network, weights, self.rows)
 
     def normal_equations(self, weights: Array) -> tuple[Array, Array]:
-        return normal_equations.normal_equations(self._row_loss, self.architecture, weights, self.rows)
+        return normal_equations.normal_equations(self._row_loss, self._network, weights, self.rows)
 
     def diagonal_equations(self, weights: Array) -> tuple[Array, Array]:
-        return normal_equations.diagonal_equations(self._row_loss, self.architecture, weights, self.rows)
+        return normal_equations.diagonal_equations(self._row_loss, self._network, weights, self.rows)
 
     def curvature_times(self, weights: Array, vector: Array) -> Array:
-        return normal_equations.curvature_times(self._row_loss, self.architecture, weights, self.rows, vector)
+        return normal_equations.curvature_times(self._row_loss, self._network, weights, self.rows, vector)
 
     def errors(self, weights: Array, loss: Array) -> Array:
         return self._errors(weights, self.rows) if self._has_parts else loss[None]
@@ -115,21 +117,22 @@ class NetworkObjective:
     def validation_errors(self, weights: Array) -> Array | None:
         return None if self.validation is None else self._errors(weights, self.validation)
 
-    def meets_tolerance(self, errors: Array) -> Array:
-        return jnp.array(False) if self.tolerance is None else jnp.all(errors <= self.tolerance)
-
     def within_tolerance(self, population: Array, losses: Array) -> Array:
         if self.tolerance is None or not self._has_parts:
-            return jax.vmap(self.meets_tolerance)(losses[:, None])
+            return jax.vmap(partial(meets_tolerance, self))(losses[:, None])
         errors = self._for_each(lambda weights: self._errors(weights, self.rows), population, fused=False)
-        return jax.vmap(self.meets_tolerance)(errors)
+        return jax.vmap(partial(meets_tolerance, self))(errors)
 
     def _for_each(self, function: Callable[[Array], Array], population: Array, fused: bool) -> Array:
         sizes, n_rows = self.architecture.sizes, self.table_length
-        elements = min(n_rows, rows_a_block(sum(sizes))) * (1 if fused else max(sizes[1:]))
+        elements = min(n_rows, rows_per_block(sum(sizes), self.backend)) * (1 if fused else max(sizes[1:]))
         if not self.is_least_squares:
             elements = max(elements, n_rows * sizes[-1])
-        return map_blocks(jax.vmap(function), population, block_elements() // elements)
+        return map_blocks(jax.vmap(function), population, self.backend.block_elements // elements)
+
+    @property
+    def _network(self) -> DeviceNetwork:
+        return DeviceNetwork.single(self.architecture, self.backend)
 
     @property
     def _row_loss(self) -> RowLoss:
@@ -141,8 +144,8 @@ class NetworkObjective:
 
     def _errors(self, weights: Array, rows: Rows) -> Array:
         if self._has_parts:
-            return squared_error.errors_by_output(self.architecture, weights, rows)
-        return self.criterion.value(self.architecture, weights, rows, DEVICE)[None]
+            return squared_error.errors_by_output(self._network, weights, rows)
+        return self.criterion.value(self._network, weights, rows)[None]
 
 
 def stack_objectives(objectives: Iterable[NetworkObjective]) -> NetworkObjective:

@@ -7,14 +7,13 @@ import jax
 from jax import Array
 
 from evojax_nn.core.arrays import AnyArray
-from evojax_nn.network.architecture import Architecture
 from evojax_nn.network.blocks import Rows, sum_over_rows
-from evojax_nn.network.device import DEVICE, matmul
-from evojax_nn.network.forward import Arithmetic
+from evojax_nn.network.device import DeviceNetwork, matmul
 
 
 class RowLoss(ABC):
     is_differentiable = True
+    has_user_code = False
 
     @abstractmethod
     def by_row(self, outputs: AnyArray, targets: Array) -> Array:
@@ -24,19 +23,16 @@ class RowLoss(ABC):
     def as_squares(self, outputs: Array, rows: Rows) -> tuple[Array, Array]:
         """S and r such that moving the outputs by d changes the loss about as it does |r + S d|²."""
 
-    def value(self, architecture: Architecture, weights: Array, rows: Rows, arithmetic: Arithmetic) -> Array:
-        in_block = partial(self._in_block, architecture, arithmetic, weights)
-        return sum_over_rows(in_block, rows, sum(architecture.sizes))
+    def value(self, network: DeviceNetwork, weights: Array, rows: Rows) -> Array:
+        return sum_over_rows(
+            partial(self._in_block, network, weights), rows, network.n_nodes, network.backend
+        )
 
-    def value_and_gradient(
-        self, architecture: Architecture, weights: Array, rows: Rows
-    ) -> tuple[Array, Array]:
-        in_block = jax.value_and_grad(partial(self._in_block, architecture, DEVICE))
-        return sum_over_rows(partial(in_block, weights), rows, sum(architecture.sizes))
+    def value_and_gradient(self, network: DeviceNetwork, weights: Array, rows: Rows) -> tuple[Array, Array]:
+        in_block = jax.value_and_grad(partial(self._in_block, network))
+        return sum_over_rows(partial(in_block, weights), rows, network.n_nodes, network.backend)
 
-    def _in_block(
-        self, architecture: Architecture, arithmetic: Arithmetic, weights: Array, block: Rows
-    ) -> Array:
-        outputs = arithmetic.forward(architecture, weights, block.inputs)[-1]
+    def _in_block(self, network: DeviceNetwork, weights: Array, block: Rows) -> Array:
+        outputs = network.outputs(weights, block.inputs)
         # A dot product: as a reduction, XLA's CPU back end runs the fused form six times slower.
         return matmul(self.by_row(outputs, block.targets), block.weights)

@@ -7,9 +7,8 @@ import jax.numpy as jnp
 from jax import Array
 
 from evojax_nn.core.arrays import AnyArray
-from evojax_nn.network.architecture import Architecture
 from evojax_nn.network.blocks import Rows, sum_over_rows
-from evojax_nn.network.device import DEVICE, matmul
+from evojax_nn.network.device import DeviceNetwork, matmul
 from evojax_nn.network.row_loss import RowLoss
 
 
@@ -27,9 +26,9 @@ class SquaredError(RowLoss):
         return seeds, (outputs - rows.targets) * root
 
 
-def errors_by_output(architecture: Architecture, weights: Array, rows: Rows) -> Array:
+def errors_by_output(network: DeviceNetwork, weights: Array, rows: Rows) -> Array:
     def in_block(block: Rows) -> Array:
-        outputs = DEVICE.forward(architecture, weights, block.inputs)[-1]
+        outputs = network.outputs(weights, block.inputs)
         return matmul(jnp.square(outputs - block.targets), block.weights)
 
-    return sum_over_rows(in_block, rows, sum(architecture.sizes))
+    return sum_over_rows(in_block, rows, network.n_nodes, network.backend)

@@ -10,7 +10,7 @@ from evojax_nn.network.architecture import Architecture, join
 _STREAM = 1000  # Clear of the streams that methods draw from the same key.
 
 
-def ranged(allowed: Array, key: Array, dtype: DTypeLike) -> Array:
+def uniform(allowed: Array, key: Array, dtype: DTypeLike) -> Array:
     """Uniform between -1 and 1. Draws go to the allowed weights in turn, so padding changes none."""
     draws = 2 * noise.uniform(key, _STREAM, allowed.shape, dtype) - 1
     return jnp.where(allowed, draws[jnp.cumsum(allowed) - 1], 0)
@@ -22,7 +22,7 @@ def nguyen_widrow(architecture: Architecture, allowed: Array, key: Array, dtype:
     Each of a layer's H nodes on n inputs gets a weight vector of length 0.7 H^(1/n) in a random direction,
     and a uniform bias within that length. H and n are counted in `allowed`, so padding changes neither.
     """
-    draws, masks = architecture.split(ranged(allowed, key, dtype)), architecture.split(allowed)
+    draws, masks = architecture.split(uniform(allowed, key, dtype)), architecture.split(allowed)
     stretch = 2 if architecture.activation == "logistic" else 1  # The logistic is tanh, twice as wide.
     layers = []
     for draw, mask in zip(draws[:-1], masks[:-1], strict=True):

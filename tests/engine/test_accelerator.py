@@ -6,6 +6,7 @@ import pytest
 from helpers import curve
 
 import evojax_nn as enn
+from evojax_nn.core.backend import BACKENDS, GPU
 from evojax_nn.engine import transfer
 from evojax_nn.engine.compiler import GPU_OPTIONS
 
@@ -40,4 +41,5 @@ def test_a_gpus_kernels_and_copies_train_the_same_network(monkeypatch):
 
     expected = loss()
     monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
+    monkeypatch.setitem(BACKENDS, "cpu", GPU)
     assert loss() == pytest.approx(expected, rel=1e-3)

@@ -88,13 +88,15 @@ def test_the_mean_field_posterior_is_near_the_exact_one_with_more_weights_than_v
     matrix, decays = jacobian.T @ jacobian / 100, np.geomspace(0.01, 10, 300)
     found = curvature.posterior(*map(jnp.asarray, (np.diag(matrix), decays, decays > 0, 100.0)))
     assert np.std(np.log(found.variances / np.diag(np.linalg.inv(matrix + np.diag(decays))))) < 0.1
-    assert found.volume == pytest.approx(np.linalg.slogdet(np.eye(300) + matrix / decays)[1], rel=0.02)
+    assert found.log_determinant == pytest.approx(
+        np.linalg.slogdet(np.eye(300) + matrix / decays)[1], rel=0.02
+    )
 
 
 def test_a_matrix_that_rounding_made_indefinite_still_has_a_posterior():
     matrix = jnp.ones((8, 8)) - 1e-4 * jnp.eye(8)
     assert np.isfinite(
-        curvature.posterior(matrix, jnp.full(8, 1e-12), jnp.ones(8, bool), jnp.array(9.0)).volume
+        curvature.posterior(matrix, jnp.full(8, 1e-12), jnp.ones(8, bool), jnp.array(9.0)).log_determinant
     )
 
 
@@ -139,6 +141,15 @@ def test_a_classifier_reports_its_cross_entropy_and_returns_the_labels(n_classes
 def test_evidence_decay_gains_before_its_first_estimate():
     losses = [enn.train(X, y, hidden=12, stages=enn.LM(decay="evidence", steps=n)).loss for n in (0, 4)]
     assert losses[1] < losses[0] / 2
+
+
+@pytest.mark.parametrize("patience", [1, 4])
+def test_patience_does_not_run_out_between_two_estimates_of_the_evidence(patience):
+    hasty, patient = (
+        enn.train(X, y, hidden=12, stages=enn.LM(decay="evidence", patience=n)) for n in (patience, 5)
+    )
+    assert hasty.steps == patient.steps > 15
+    assert hasty.loss == patient.loss
 
 
 def test_memetic_finds_a_teachers_nodes_and_inputs():

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -5,7 +7,7 @@ import pytest
 from helpers import curve
 
 import evojax_nn as enn
-from evojax_nn.network import blocks
+from evojax_nn.core.backend import BACKENDS, CPU
 
 X, y = curve()
 
@@ -60,7 +62,7 @@ def test_default_stages_suit_a_loss_without_a_gradient():
 
 
 def test_a_loss_over_the_whole_table_sees_all_rows_despite_blocks(monkeypatch):
-    monkeypatch.setattr(blocks, "CPU_BLOCK_ELEMENTS", 512)
+    monkeypatch.setitem(BACKENDS, "cpu", replace(CPU, block_elements=512))
     rows, targets = curve(rows=601)
     targets = np.column_stack([targets, rows[:, 0]])
     stages = [enn.RGA(population=5, steps=3), enn.CG(steps=3)]

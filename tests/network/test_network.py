@@ -1,5 +1,7 @@
 """The kernels, against float64 NumPy and complex-step derivatives."""
 
+from dataclasses import replace
+
 import jax
 import numpy as np
 import pytest
@@ -10,9 +12,10 @@ from scipy import stats
 
 from evojax_nn.core import noise
 from evojax_nn.methods import LM, chromosome
-from evojax_nn.network import blocks, start, structure
+from evojax_nn.network import start, structure
 from evojax_nn.network.architecture import Architecture
 from evojax_nn.network.device import short_tanh
+from evojax_nn.network.genes import genes_of
 
 seeded = settings(derandomize=True, deadline=None, max_examples=60, database=None)
 KEY = noise.as_key(np.array([123456789, 987654321], np.uint32))
@@ -29,16 +32,15 @@ KEY = noise.as_key(np.array([123456789, 987654321], np.uint32))
         ((30, 21, 2), "tanh", "linear", 50, 2048, "float64"),
     ],
 )
-def test_kernels_match_plain_numpy(sizes, activation, output, n_rows, block, dtype, monkeypatch):
-    if block:
-        monkeypatch.setattr(blocks, "CPU_BLOCK_ELEMENTS", block)
-        monkeypatch.setattr(blocks, "ACCELERATOR_BLOCK_ELEMENTS", block)
+def test_kernels_match_plain_numpy(sizes, activation, output, n_rows, block, dtype):
     rng = np.random.default_rng(1)
     X, y = rng.normal(size=(n_rows, sizes[0])), rng.uniform(size=(n_rows, sizes[-1]))
     row_weights = rng.uniform(0.5, 2, n_rows)
     objective = problem_of(
         X, y, sizes[1:-1], activation, output, row_weights, scale=False, dtype=dtype
     ).objective
+    if block:
+        objective = replace(objective, backend=replace(objective.backend, block_elements=block))
     architecture = objective.architecture
     population = rng.normal(size=(33, architecture.n_weights)) / 2
 
@@ -104,7 +106,7 @@ def test_a_nodes_gate_removes_its_weights_and_no_others():
     architecture = Architecture((2, 3, 1))
     switches = np.arange(13) != 5
     assert np.flatnonzero(~structure.connect(architecture, switches)).tolist() == [3, 4, 5, 10]
-    assert np.flatnonzero(architecture.families() == 5).tolist() == [3, 4, 5, 10]
+    assert np.flatnonzero(genes_of(architecture).linkage_groups == 5).tolist() == [3, 4, 5, 10]
 
 
 def test_nguyen_widrow_lengths_follow_the_true_size_not_the_padding():
@@ -126,8 +128,8 @@ def test_noise_is_uniform_and_independent_across_streams_keys_and_positions():
     ]
     assert all(stats.kstest(np.asarray(draw), "uniform").pvalue > 1e-3 for draw in draws)
     assert np.abs(np.corrcoef([*draws, np.roll(draws[0], 1)]) - np.eye(5)).max() < 0.02
-    bell = np.asarray(noise.bell(noise.bits(KEY, 0, (50_000,)), np.float32))
-    assert (bell.mean(), bell.std()) == pytest.approx((0, 1), abs=0.02)
+    moves = np.asarray(noise.triangular(noise.bits(KEY, 0, (50_000,)), np.float32))
+    assert (moves.mean(), moves.std()) == pytest.approx((0, 1), abs=0.02)
 
 
 def test_genes_decode_to_the_nearest_weights_and_are_gray_coded():
@@ -140,11 +142,11 @@ def test_genes_decode_to_the_nearest_weights_and_are_gray_coded():
     assert (np.bitwise_count(genes[1:] ^ genes[:-1]) == 1).all()
 
 
-def test_crossover_keeps_families_whole_and_mutation_flips_single_bits_at_its_rate():
-    families = Architecture((3, 4, 1)).families()
+def test_crossover_keeps_linkage_groups_whole_and_mutation_flips_single_bits_at_its_rate():
+    groups = genes_of(Architecture((3, 4, 1))).linkage_groups
     mothers = np.zeros((2000, 21), np.uint16)
-    children = np.asarray(chromosome.cross(KEY, mothers, mothers + 1, families, 0.5))
-    assert np.array_equal(children, children[:, families])
+    children = np.asarray(chromosome.cross(KEY, mothers, mothers + 1, groups, 0.5))
+    assert np.array_equal(children, children[:, groups])
     assert children.mean() == pytest.approx(0.25, abs=0.02)
     flips = np.bitwise_count(np.asarray(chromosome.mutate(KEY, mothers, 0.2)))
     assert flips.max() == 1
