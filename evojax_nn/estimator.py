@@ -5,11 +5,14 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.metrics import accuracy_score
 from sklearn.utils import Tags, check_array, check_random_state, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from evojax_nn.core.settings import as_flag
+from evojax_nn.data.cells import Cells, positions_among
+from evojax_nn.data.frames import records_as_frame, unpack
 from evojax_nn.data.table import as_table
 from evojax_nn.fitting.fit import fit
 
@@ -53,10 +56,15 @@ class _Estimator(BaseEstimator):
         """A data frame stays one, so that the model gets its categories and matches its columns by name."""
         if not reset:
             check_is_fitted(self, "model_")
+        X = records_as_frame(X)
         if not hasattr(X, "columns"):
             # The model's own check of NaN names the row and the column.
-            return validate_data(self, X, reset=reset, ensure_all_finite=False)
-        return validate_data(self, X, skip_check_array=True) if reset else X
+            checked = validate_data(self, X, reset=reset, ensure_all_finite=False)
+            # scikit-learn would read the text "1_11" as 111, so cells of any type are left to the model.
+            return X if getattr(X, "dtype", None) == np.dtype(object) else checked
+        if reset or self.model_.schema.input_coding.names is None:
+            validate_data(self, X, reset=reset, skip_check_array=True)
+        return X
 
     def _required(self, y: Any) -> Any:
         if y is None:
@@ -81,7 +89,7 @@ class EvoRegressor(RegressorMixin, _Estimator):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Search for the network. Rows with one label in `groups` are held out together."""
-        if not hasattr(self._required(y), "iloc"):
+        if not hasattr(self._required(y), "iloc") and not hasattr(y, "to_pandas"):
             y = check_array(y, ensure_2d=False, ensure_all_finite=False, dtype=None, input_name="y")
         self._fit(X, y, "regression", sample_weight, groups)
         return self
@@ -113,7 +121,8 @@ class EvoClassifier(ClassifierMixin, _Estimator):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Search for the network. Rows with one label in `groups` are held out together."""
-        labels = column_or_1d(self._required(y), warn=True)
+        y = unpack(self._required(y), "y")[1]
+        labels = column_or_1d(y, warn=True)
         as_table(labels, "y", categories=labels.dtype.kind != "f")  # This names a missing label's row.
         check_classification_targets(labels)
         self._fit(X, y if getattr(y, "ndim", 0) == 1 else labels, "classification", sample_weight, groups)
@@ -129,3 +138,11 @@ class EvoClassifier(ClassifierMixin, _Estimator):
         """The probability of each of `classes_`, for each row."""
         X = self._checked(X)
         return self.model_.predict_proba(X)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of rows that are classified correctly. Labels are matched as in `fit`, despite spaces."""
+        predicted = self.predict_proba(X).argmax(axis=1)
+        labels = column_or_1d(unpack(y, "y")[1])
+        cells = Cells(labels, "y", 0)
+        actual = np.array(positions_among(self.model_.schema.classes or (), cells.distinct))[cells.codes]
+        return float(accuracy_score(actual, predicted, sample_weight=sample_weight))

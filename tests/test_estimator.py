@@ -1,6 +1,8 @@
 import joblib
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 from sklearn.base import clone
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
@@ -49,6 +51,46 @@ def test_a_frame_keeps_its_names_and_categories_through_joblib(table, tmp_path):
     assert 0.7 < y.between(lower, upper).mean() < 0.95
     with pytest.raises(ValueError, match=r"lacks the columns \['metal'\]"):
         estimator.predict(X[["speed"]])
+
+
+@pytest.mark.parametrize("library", [pl.DataFrame, pa.table])
+def test_other_libraries_frames_and_labelled_rows_keep_their_names(library, table):
+    X, y = table
+    frame = library(X.assign(wear=y).to_dict("list"))
+    estimator = enn.EvoRegressor(**SETTINGS).fit(frame.select(["speed", "metal"]), frame.select(["wear"]))
+    expected = enn.EvoRegressor(**SETTINGS).fit(X, y).predict(X)
+    assert (estimator.feature_names_in_.tolist(), estimator.model_.schema.target_names) == ([*X], ["wear"])
+    np.testing.assert_array_equal(estimator.predict(frame.select(["wear", "metal", "speed"]))[:, 0], expected)
+    np.testing.assert_allclose(estimator.predict([X.iloc[3, ::-1]])[:, 0], expected[3])
+
+
+def test_an_estimator_that_was_fitted_on_an_array_warns_about_a_frame_and_misreads_no_text(table):
+    X, y = table
+    X = pd.get_dummies(X, drop_first=True, dtype=float)
+    estimator = enn.EvoRegressor(**SETTINGS).fit(X.to_numpy(), y)
+    with pytest.warns(UserWarning, match="X has feature names, but EvoRegressor was fitted without"):
+        estimator.predict(X)
+    with pytest.raises(ValueError, match="'1_11', not a number"):
+        estimator.predict(np.array([["1_11", 0]], object))
+
+
+def test_a_label_with_a_stray_space_belongs_to_its_class(table):
+    X, _ = table
+    y = np.where(X.metal == "tin", "yes", "no").astype(object)
+    y[np.flatnonzero(y == "yes")[[0, -1]]] = ["yes\xa0", "yes "]
+    estimator = enn.EvoClassifier(**SETTINGS).fit(X, y)
+    assert estimator.classes_.tolist() == ["no", "yes"]
+    assert estimator.score(X, y) == 1
+    assert estimator.score(X[:2], ["maybe", y[1]], sample_weight=[1, 3]) == 0.75
+
+
+def test_a_declared_category_that_a_training_fold_lacks_still_gets_a_score(table):
+    X, y = table
+    X.loc[0, "metal"] = "lead"
+    X = X.astype({"metal": "category"})
+    assert cross_val_score(enn.EvoRegressor(**SETTINGS), X, y, cv=3, error_score="raise").min() > 0.8
+    model = enn.EvoRegressor(**SETTINGS).fit(X[1:], y[1:]).model_
+    assert model.outside_range(X).tolist() == [True] + [False] * 59
 
 
 def test_importances_are_in_the_order_of_the_columns(table):

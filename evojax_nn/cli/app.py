@@ -50,7 +50,7 @@ def run(arguments: Sequence[str]) -> int:
         message = described(error)
     except MemoryError:
         message = "The memory ran out. Use fewer rows or columns."
-    say(f"error: {message}")
+    say(*f"error: {message}".split("\n"))
     return MISTAKE
 
 

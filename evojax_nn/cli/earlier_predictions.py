@@ -10,9 +10,9 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from evojax_nn.cli.table_output import as_written
+from evojax_nn.cli.table_output import as_written, for_output
 from evojax_nn.core.outputs import Kind
-from evojax_nn.data.readers.sheet import Sheet, folded
+from evojax_nn.data.readers.sheet import Sheet, name_key
 
 _SEPARATORS = ",;\t"
 _ADDED = re.compile(r"(.*?)_(?:predicted|lower|upper|probability_.*)(?:_\d+)?", re.DOTALL)
@@ -24,7 +24,7 @@ def predictions_like(sheet: Sheet) -> Kind:
     def recognises(path: Path) -> bool:
         for separator in _SEPARATORS:
             with suppress(UnicodeError, csv.Error), path.open(encoding="utf-8-sig", newline="") as file:
-                if _is_replaceable(filter(None, csv.reader(file, delimiter=separator)), sheet):
+                if _is_replaceable(filter(None, csv.reader(file, delimiter=separator)), for_output(sheet)):
                     return True
         return False
 
@@ -57,4 +57,4 @@ def _is_replaceable(rows: Iterator[list[str]], sheet: Sheet) -> bool:
 
 def _plain(name: str) -> str:
     """Without the apostrophe that keeps a name from being run as a formula."""
-    return folded(name.lstrip("'"))
+    return name_key(name.lstrip("'"))

@@ -73,8 +73,9 @@ def fit(
         {"the table": data}, {"the model": output, "the report": report, "the checkpoint": checkpoint}
     )
 
+    from evojax_nn.data.coding import listed
     from evojax_nn.data.readers.roles import Roles, read_training
-    from evojax_nn.data.readers.sheet import Format, listed
+    from evojax_nn.data.readers.sheet import Format
     from evojax_nn.model import storage
 
     check_output(output, storage.KIND, force)

@@ -12,7 +12,7 @@ from evojax_nn.cli.terminal import say
 from evojax_nn.core.outputs import check_output
 
 if TYPE_CHECKING:
-    from evojax_nn.data.readers.roles import Inputs
+    from evojax_nn.data.readers.sheet import Sheet
 
 NOT_TEXT = (".xlsx", ".xls", ".parquet", ".npz")
 
@@ -29,7 +29,14 @@ def predict(
     ] = None,
     probabilities: Annotated[bool, Option("--probabilities", help="Add each class's probability.")] = False,
     force: options.Force = False,
-    drop_missing: options.DropMissing = False,
+    drop_missing: Annotated[
+        bool,
+        Option(
+            "--drop-missing",
+            help="Leave the prediction empty in rows that lack an input, and say how many.",
+            rich_help_panel="Reading the table",
+        ),
+    ] = False,
     sheet: options.SheetName = None,
     header_row: options.HeaderRow = None,
     decimal: options.Decimal = None,
@@ -55,13 +62,12 @@ def predict(
     if interval and loaded.classes is not None:
         raise ValueError(f"{model} predicts classes, so it has no --interval. Use --probabilities.")
     given = Format(encoding, header_row, decimal, sheet)
-    inputs = read_inputs(data, loaded.schema.input_coding, given, drop_missing)
+    table, X = read_inputs(data, loaded.schema.input_coding, given, drop_missing)
     if output:
-        check_output(output, predictions_like(inputs.sheet), force)
-    with inputs.sheet.locating():
-        added = _predictions(loaded, inputs.X, interval, probabilities)
-    say(*inputs.sheet.notes, *_range_note(loaded, inputs))
-    write_table(inputs.sheet, added, inputs.decimal, output)
+        check_output(output, predictions_like(table), force)
+    added = _predictions(loaded, X, interval, probabilities)
+    say(*table.notes, *_range_note(loaded, table, X))
+    write_table(table, added, X.index.to_numpy(), output)
 
 
 def _predictions(model: "enn.Model", X: Any, level: float | None, probabilities: bool) -> dict[str, Any]:
@@ -70,8 +76,8 @@ def _predictions(model: "enn.Model", X: Any, level: float | None, probabilities:
     if level:
         parts["lower"], parts["upper"] = model.predict_interval(X, level)
     if probabilities:
-        chances = zip(model.schema.classes or (), model.predict_proba(X).T, strict=True)
-        parts |= {f"probability_{label}": each for label, each in chances}
+        by_class = zip(model.schema.classes or (), model.predict_proba(X).T, strict=True)
+        parts |= {f"probability_{label}": each for label, each in by_class}
     return {
         f"{target}_{part}": values.reshape(len(X), -1)[:, index]
         for index, target in enumerate(model.schema.target_names)
@@ -79,11 +85,11 @@ def _predictions(model: "enn.Model", X: Any, level: float | None, probabilities:
     }
 
 
-def _range_note(model: "enn.Model", inputs: "Inputs") -> list[str]:
+def _range_note(model: "enn.Model", table: "Sheet", X: Any) -> list[str]:
     if model.schema.input_range is None:
         return []
-    is_outside = model.outside_range(inputs.X)
+    is_outside = model.outside_range(X)
     note = f"Rows outside the training range: {is_outside.sum():,} of {len(is_outside):,}."
     if is_outside.any():
-        note += f" Trust those less. The first is {inputs.sheet.place(int(is_outside.argmax()))}."
+        note += f" Trust those less. The first is {table.place(X.index[is_outside.argmax()])}."
     return [note]

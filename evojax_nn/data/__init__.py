@@ -1,1 +1,1 @@
-"""What users bring: input checks, column names and scaling. NumPy only."""
+"""What users bring: input checks, column names and scaling. Nothing here uses JAX."""

@@ -50,3 +50,9 @@ def indicators(codes: np.ndarray, levels: Levels) -> np.ndarray:
 def printable(text: str) -> str:
     """A name or label for one line of a page: line breaks and other control characters are spelled out."""
     return "".join(each if each.isprintable() else repr(each)[1:-1] for each in text)
+
+
+def listed(names: list[str], most: int = 30) -> str:
+    """Names or labels for a message, in quotes."""
+    shown = ", ".join(repr(name[:60]) for name in names[:most])
+    return shown + (f" and {len(names) - most:,} more" if len(names) > most else "")

@@ -1,14 +1,13 @@
 """The one input check: whatever users pass becomes a finite float64 matrix, or a clear error."""
 
-from collections import Counter
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from evojax_nn.data.cells import BadCell, Cells
+from evojax_nn.data.cells import BadCell, Cells, category_key, plain_numbers
 from evojax_nn.data.coding import Coding, Levels, Names
+from evojax_nn.data.frames import unpack
 
 TASKS = ("regression", "classification")
 ByColumn = np.ndarray | list[np.ndarray]
@@ -27,39 +26,38 @@ class Table:
         return self.values.shape[1]
 
 
-def as_table(data: Any, label: str, categories: bool | None = None) -> Table:
+def as_table(data: Any, label: str, categories: bool | None = None, keep_unseen: bool = True) -> Table:
     """Check an array, a list or a data frame.
 
     `categories` says whether all columns hold them, or none. By default, text and categorical columns do.
+    With `keep_unseen`, a categorical column keeps the categories that its type declares but no row has.
     """
-    names = _column_names(data, label)
-    cells, is_vector = _as_cells(data, label)
-    declared = [bool(categories)] * len(cells) if categories is not None else _declared(data, cells)
-    if not any(declared) and (values := _as_numbers(cells)) is not None:
+    names, unpacked = unpack(data, label)
+    cells, is_vector = _as_cells(unpacked, label)
+    declared = _declared(unpacked, cells) if categories is None else [[] if categories else None] * len(cells)
+    if all(each is None for each in declared) and (values := _as_numbers(cells)) is not None:
         return _table(data, label, values, Coding(names, (None,) * len(cells), is_vector))
     columns = _columns(cells, label, names)
-    levels = tuple(
-        column.levels(sure) if sure or (categories is None and not column.are_numbers) else None
-        for column, sure in zip(columns, declared, strict=True)
-    )
-    return _table(data, label, _coded(columns, levels), Coding(names, levels, is_vector))
+    levels: list[Levels | None] = []
+    for column, own in zip(columns, declared, strict=True):
+        if own is not None:
+            levels.append(column.levels(is_declared=True, unseen=own if keep_unseen else ()))
+        else:
+            levels.append(None if categories is False or column.are_numbers else column.levels(False))
+    coding = Coding(names, tuple(levels), is_vector)
+    return _table(data, label, _coded(columns, coding.levels), coding)
 
 
 def as_matching_table(data: Any, label: str, coding: Coding) -> Table:
-    """New rows for columns seen before. A data frame's columns are picked by name."""
-    names, wanted = _column_names(data, label), coding.names
-    if names is not None and wanted is not None and names != wanted:
-        if missing := [name for name in wanted if name not in names]:
-            raise ValueError(f"{label} lacks the columns {missing}. It has {list(names)}.")
-        data = data[[data.columns[names.index(name)] for name in wanted]]
-    cells, is_vector = _as_cells(data, label)
+    """New rows for columns seen before. Labelled columns are picked by name."""
+    cells, is_vector = _as_cells(unpack(data, label, coding.names)[1], label)
     if len(cells) != len(coding.levels):
         hint = " To pass one row, write [row]." if is_vector and len(cells[0]) == len(coding.levels) else ""
         raise ValueError(
             f"{label} must have {len(coding.levels)} columns, as in training, not {len(cells)}.{hint}"
         )
     if coding.has_levels or (values := _as_numbers(cells)) is None:
-        values = _coded(_columns(cells, label, wanted), coding.levels)
+        values = _coded(_columns(cells, label, coding.names), coding.levels)
     return _table(data, label, values, coding)
 
 
@@ -67,16 +65,16 @@ def as_targets(y: Any, task: str | None) -> Table:
     """Numbers are classes only if `task` says so. By default text, booleans and categoricals are."""
     if task not in (None, *TASKS):
         raise ValueError(f"task must be one of {TASKS}, or None, not {task!r}.")
-    if task is None and _as_cells(y, "y")[0][0].dtype == bool:
+    if task is None and _as_cells(unpack(y, "y")[1], "y")[0][0].dtype == bool:
         task = "classification"
-    targets = as_table(y, "y", None if task is None else task == "classification")
+    targets = as_table(y, "y", None if task is None else task == "classification", keep_unseen=False)
     if targets.coding.has_levels:
         classes, *others = targets.coding.levels
         if classes is None or others:
             raise ValueError("To classify, y must be one column of labels. Fit each such column on its own.")
         if len(classes) < 2:
             raise ValueError(f"y has {len(classes)} class, {list(classes)}. At least 2 classes are needed.")
-    if isinstance(name := getattr(y, "name", None), str) and targets.coding.is_vector:
+    if isinstance(name := getattr(y, "name", None), str) and name and targets.coding.is_vector:
         return replace(targets, coding=replace(targets.coding, names=(name,)))
     return targets
 
@@ -106,29 +104,21 @@ def as_groups(groups: Any, n_rows: int) -> np.ndarray | None:
 
     if isinstance(groups, str):
         raise ValueError(f"groups must hold the labels themselves, as in X.pop({groups!r}), not a name.")
-    labels = np.asarray(groups, dtype=object)
+    labels = np.asarray(unpack(groups, "groups")[1], dtype=object)
     if labels.shape not in ((n_rows,), (n_rows, 1)):
         raise ValueError(
             f"groups must hold one label for each of the {n_rows} rows, but has the shape {labels.shape}."
         )
-    codes = pd.factorize(labels.reshape(-1))[0]
+    codes, distinct = pd.factorize(labels.reshape(-1))
     if codes.min() < 0:
         raise ValueError(f"groups has a missing label in row {codes.argmin()} (counted from 0).")
-    return codes
-
-
-def _column_names(data: Any, label: str) -> Names:
-    if not hasattr(data, "columns"):
-        return None
-    names = tuple(map(str, data.columns))
-    if repeated := [name for name, count in Counter(names).items() if count > 1]:
-        raise ValueError(f"{label} has more than one column named {repeated[0]!r}. Rename them.")
-    return names
+    keys = [category_key(label) if isinstance(label, str) else label for label in distinct]
+    return pd.factorize(pd.Series(keys, dtype=object))[0][codes]
 
 
 def _as_cells(data: Any, label: str) -> tuple[ByColumn, bool]:
     """The columns, of any type, and whether the table came with one axis."""
-    if hasattr(data, "iloc") and data.ndim == 2 and any(dtype.kind == "O" for dtype in data.dtypes):
+    if hasattr(data, "iloc") and data.ndim == 2 and any(dtype.kind not in "biufc" for dtype in data.dtypes):
         # As one array, the numbers beside a column of text would each become an object.
         return [
             np.asarray(each, None if each.dtype.kind in "biuf" else object) for _, each in data.items()
@@ -153,20 +143,15 @@ def _as_cells(data: Any, label: str) -> tuple[ByColumn, bool]:
     return (cells[None], True) if cells.ndim == 1 else (cells.T, False)
 
 
-def _declared(data: Any, cells: ByColumn) -> list[bool]:
-    """Which columns have pandas's categorical type."""
-    if hasattr(data, "iloc") and data.ndim == 2:
-        return [hasattr(dtype, "categories") for dtype in data.dtypes]
-    return [hasattr(getattr(data, "dtype", None), "categories")] * len(cells)
+def _declared(data: Any, cells: ByColumn) -> list[list[Any] | None]:
+    """For each column, the categories that its pandas type declares, or None if it is of another type."""
+    is_frame = hasattr(data, "iloc") and data.ndim == 2
+    dtypes: Any = data.dtypes if is_frame else [getattr(data, "dtype", None)] * len(cells)
+    return [dtype.categories.tolist() if hasattr(dtype, "categories") else None for dtype in dtypes]
 
 
 def _as_numbers(cells: ByColumn) -> np.ndarray | None:
-    if isinstance(cells, list):
-        return None
-    with suppress(TypeError, ValueError, OverflowError):
-        # One memory order, because NumPy's sums round differently in each.
-        return np.ascontiguousarray(cells.T, dtype=np.float64)
-    return None
+    return None if isinstance(cells, list) else plain_numbers(cells.T)
 
 
 def _columns(cells: ByColumn, label: str, names: Names) -> list[Cells]:

@@ -5,6 +5,7 @@ import os
 import runpy
 import subprocess
 import sys
+from decimal import Decimal
 from pathlib import Path
 
 import jax
@@ -127,6 +128,35 @@ def test_predict_keeps_the_cells_and_their_style(command, model):
     np.testing.assert_allclose(added[:, 0], [0.5, 15, 2.75], atol=0.1)
     assert output.out == ""
     assert "range: 1 of 3. Trust those less. The first is new.csv, line 3." in output.err
+
+
+def test_predict_keeps_rows_that_lack_an_input_and_leaves_their_prediction_empty(command, model):
+    Path("new.csv").write_text(f"id,{LOAD},{KIND}\na,,03\nb,5,02\nc,0.5,\nd,0.25,01\n", encoding="utf-8")
+    assert "leave the prediction empty in 2 of 4" in command("predict", "m.npz", "new.csv", code=2).err
+    output = command("predict", "m.npz", "new.csv", "--drop-missing", "--interval", 0.8)
+    table = pd.read_csv(io.StringIO(output.out), index_col="id")
+    assert table.filter(like="drag").isna().sum(axis=1).to_dict() == {"a": 3, "b": 0, "c": 3, "d": 0}
+    np.testing.assert_allclose(table.drag_predicted.dropna(), model.predict([[5, "02"], [0.25, "01"]]))
+    assert "range: 1 of 2. Trust those less. The first is new.csv, line 3." in output.err
+
+
+def test_predict_gives_each_problem_a_line(command):
+    Path("new.csv").write_text(f"{LOAD},{KIND}\n1,01\n1 kg,01\n2,07\n", encoding="utf-8")
+    heading, number, category = command("predict", "m.npz", "new.csv", code=2).err.splitlines()
+    assert heading == "error: new.csv has 2 problems."
+    assert "line 3" in number and "'1 kg' is not a number" in number
+    assert "line 4" in category and category.endswith("The known categories are '01', '02'.")
+
+
+def test_predict_passes_over_parquet_columns_that_it_does_not_need(command):
+    extra = {"blob": [b"\xff"], "until": np.array(["9999-12-31"], "M8[us]"), "price": [Decimal("2.037")]}
+    measurements(1).assign(**extra).to_parquet("t.parquet")
+    output = command("predict", "m.npz", "t.parquet", "--decimal", ",")
+    (row,) = csv.DictReader(io.StringIO(output.out), delimiter=";")
+    assert (row["until"], row["price"], "blob" in row) == ("9999-12-31", "2,037", False)
+    assert "Left out 'blob'" in output.err
+    for _ in range(2):  # The second run must recognise the first one's output.
+        command("predict", "m.npz", "t.parquet", "--decimal", ",", "-o", "out.csv")
 
 
 def test_typed_cells_become_text_that_stays_in_its_row(command):

@@ -2,7 +2,7 @@ import csv
 import io
 import re
 import zipfile
-from datetime import date
+from datetime import date, datetime
 from decimal import Decimal
 
 import numpy as np
@@ -11,6 +11,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+import xlsxwriter
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -25,6 +26,7 @@ from evojax_nn.data.table import as_matching_table, as_table
 CLEAN = "x,Länge,kind,y\n1.5,-2,grün,3e-2\n0.25,1000,oak,7\n4,1250.5,oak,8\n"
 ROWS = [[1.5, -2, "grün", 0.03], [0.25, 1000, "oak", 7], [4, 1250.5, "oak", 8]]
 NAMES = ["x", "Länge", "kind", "y"]
+FAR_OFF = pa.array([datetime(9999, 12, 31, 23, 59)], pa.timestamp("us", "Asia/Seoul"))
 GERMAN = CLEAN.replace(",", ";").replace(".", ",")
 
 
@@ -63,6 +65,29 @@ def repacked(data, change):
     with zipfile.ZipFile(io.BytesIO(data)) as old, zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as new:
         for name in old.namelist():
             new.writestr(name, change(old.read(name)) if name.endswith("sheet1.xml") else old.read(name))
+    return file.getvalue()
+
+
+def with_formulas(results, is_saved_by_excel=False):
+    """As XlsxWriter writes them. Unless it is told a formula's result, it stores 0."""
+    file = io.BytesIO()
+    with xlsxwriter.Workbook(file) as book:
+        book.calc_on_load = not is_saved_by_excel
+        page = book.add_worksheet()
+        page.write_row(0, 0, ["x", "y"])
+        for row, result in enumerate(results, 1):
+            page.write(row, 0, row)
+            page.write_formula(row, 1, f"=2*A{row + 1}-2", value=result)
+    return file.getvalue()
+
+
+def with_hidden(rows=(), columns=()):
+    book, file = openpyxl.load_workbook(io.BytesIO(workbook(a=[NAMES, *ROWS]))), io.BytesIO()
+    for row in rows:
+        book.active.row_dimensions[row].hidden = True
+    for column in columns:
+        book.active.column_dimensions[column].hidden = True
+    book.save(file)
     return file.getvalue()
 
 
@@ -144,6 +169,21 @@ def test_files_as_people_save_them_give_the_clean_result(form, path):
         ("x;y\n1,234;2\n", "line 2, column 'x': '1,234' could have a decimal mark or a thousands"),
         ("x;y\n1.200;2\n", "decimal mark or a thousands mark"),
         ("x;y\n1,5;2,5\n1.234;2\n", "'1.234' is not a number.*--decimal"),
+        *(
+            (f"x{gap}y\n950{gap}1\n1.200{gap}2\n", "line 3, column 'x': '1.200' could have.*--decimal")
+            for gap in ",\t;| "
+        ),
+        (workbook(a=[["x", "y"], [950, 1], ["1.200", 2]]), "row 3, column 'x': '1.200' could have"),
+        ("x,y\n$950,1\n$1.200,2\n", r"line 3, column 'x': '\$1.200' could have"),
+        ("x,y\n1,$20\n2,€30\n3,€40\n", "line 2, column 'y': '\\$20', a number with a unit"),
+        ("x,y\n$20,1\n$30,2\nfree,3\n", "line 4, column 'x': 'free' is not a number"),
+        ("x,y\n20 mm,1\n30 mm,2\n", "line 2, column 'x': '20 mm', a number with a unit.*--categorical 'x'"),
+        ("x,y\n0.4,1\n<0.02,2\n<0.03,3\n", "line 3, column 'x': '<0.02', a number with a unit or a limit"),
+        ("x,y\n1h 30min,1\n2h 5min,2\n", "dates or times, such as '1h 30min'"),
+        (with_formulas([0, 0]), "row 2, column 'y': the formula was never computed.*recalculate"),
+        (workbook(a=[["x", "y"], [1, 2], ["=A2+1", "=B2"]]), "row 3, column 'x': the formula was never"),
+        (parquet_of({"x": [1], "y": [b"\xff"]}), "binary data in column 'y'"),
+        (parquet_of({"t": FAR_OFF, "y": [2]}), "column 't'.*--ignore 't'"),
         ("y,y\n1,2\n", "2 columns named 'y'"),
         ("x,x,y\n1,2,3\n", "2 columns named 'x'"),
         ("d,n,y\n" + "".join(f"2024-01-1{i},N{i},{i}\n" for i in range(9)), "--ignore 'd' --ignore 'n'"),
@@ -195,7 +235,22 @@ def test_what_is_wrong_or_ambiguous_is_named(content, message, path):
         ("k,y\nAa,1\nAA,2\n", {"categorical": ["1"]}, [["Aa", 1], ["AA", 2]]),
         ('x,a,b,"c,d",y\n1,0,0,0,2\n', {"ignore": ["a,b", "c,d"]}, [[1, 2]]),
         ("x,n,n,y\n1,a,b,2\n", {"ignore": ["n"]}, [[1, 2]]),
-        ("x,k,y\n1,a,2\nn/a,a,3\n4,,5\n6,b,inf\n", {"drop_missing": True}, [[1, "a", 2]]),
+        ("x,k,y\nn/a,a,3\n4,,5\n6,b,inf\n" + "1,a,2\n" * 3, {"drop_missing": True}, [[1, "a", 2]] * 3),
+        ('x,y\n1,$30\n2,"-$1,200.50"\n3,40\n', {}, [[1, 30], [2, -1200.5], [3, 40]]),
+        ("x;y\n1;2,50\xa0€\n2;1.200,00 €\n", {}, [[1, 2.5], [2, 1200]]),
+        ("x\ty\n950\t1\n1.200\t2\n", {"decimal": ","}, [[950, 1], [1200, 2]]),
+        ("x\ty\n950\t1,5\n1.200\t2\n", {}, [[950, 1.5], [1200, 2]]),
+        ("x\ty\n950\t1.5\n1.200\t2\n", {}, [[950, 1.5], [1.2, 2]]),
+        (workbook(a=[["x", "y"], [950, 1], [1.234, 2]]), {}, [[950, 1], [1.234, 2]]),
+        ("k,y\n20 mm,1\n30 mm,2\n", {"categorical": ["k"]}, [["20 mm", 1], ["30 mm", 2]]),
+        ("k,y\n1_11,1\n11_1,2\n", {}, [["1_11", 1], ["11_1", 2]]),
+        (parquet_of({"x": [Decimal("2.037")], "y": [1]}), {"decimal": ","}, [[2.037, 1]]),
+        (parquet_of({"b": [b"\xff"], "l": [[1]], "x": [1], "y": [2]}), {"ignore": ["b", "2"]}, [[1, 2]]),
+        (parquet_of({"t": FAR_OFF, "x": [1], "y": [2]}), {"ignore": ["t"]}, [[1, 2]]),
+        (with_formulas([0, 2]), {}, [[1, 0], [2, 2]]),
+        (with_formulas([0, 0], is_saved_by_excel=True), {}, [[1, 0], [2, 0]]),
+        (workbook(a=[["x", "f", "y"], [1, "=A2", 2]]), {"ignore": ["f"]}, [[1, 2]]),
+        (workbook(a=[["k", "y"], ["a", 1], ["b", 2], ["Total", "=SUM(B2:B3)"]]), {}, [["a", 1], ["b", 2]]),
         (parquet_of({"x": [Decimal("1.125")], "list": [[1]], "y": [2**60]}), {}, [[1.125, 2**60]]),
     ],
     ids=lambda value: value[:30] if isinstance(value, str) else "",
@@ -211,6 +266,35 @@ def test_groups_weights_and_classes_follow_the_rows_that_are_kept(path):
     assert pd.factorize(data.groups)[0].tolist() == [0, 0, 1]
     assert data.sheet.lines.tolist() == [2, 4, 5]
     assert "Dropped 1 of 4 rows" in data.sheet.notes[0]
+
+
+def test_dropping_rows_names_the_columns_and_stops_at_half(path):
+    text = "a,b,k,y\n1,,gone,1\n,,p,2\n3,3,p,3\n4,4,q,4\n"
+    data = read(path, text, drop_missing=True)
+    assert data.sheet.notes == ("Dropped 2 of 4 rows, for missing values. Column 'b' lacks 2, 'a' lacks 1.",)
+    assert as_table(data.X, "X").coding.levels == (None, None, ("p", "q"))
+    with pytest.raises(ValueError, match=r"3 of 5 rows.*no more than half. Column 'b' lacks 3.*--ignore"):
+        read(path, text + "5,,q,5\n", drop_missing=True)
+
+
+def test_one_run_reports_every_problem(path):
+    rows = [f"{i},{i},{i},,2024-01-1{i},{i % 2} kg,yes,1,{i}" for i in range(8)]
+    rows[1:3] = ["oops,1,1,,2024-01-11,1 kg,Yes,1,1", "2?,,2,,2024-01-12,0 kg,no,-1,2"]
+    with pytest.raises(ValueError) as raised:
+        read(path, "\n".join(["a,b,,e,d,m,k,w,y", *rows]), weight="w")
+    heading, *problems = str(raised.value).splitlines()
+    expected = [
+        "column 3 has values but no name",
+        r"line 3, column 'a': 'oops' is not a number.*1 more like it \(line 4\)",
+        "no values in column 'e'",
+        "line 4, column 'b': the cell is empty",
+        "line 2, column 'm': '0 kg'",
+        "line 3, column 'k': 'Yes' and 'yes'",
+        "--ignore 'd'",
+        "line 4, column 'w': a weight is negative",
+    ]
+    assert heading.endswith("has 8 problems.")
+    assert all(re.search(*pair) for pair in zip(expected, problems, strict=True))
 
 
 def test_a_row_of_data_is_no_header_for_holding_a_columns_number(path):
@@ -231,8 +315,13 @@ def test_a_row_of_data_is_no_header_for_holding_a_columns_number(path):
         ('n,x,y\nbolt,1,2\n",3,4\n",5,6\nnut,7,8\n', "line 3: quotes make one cell"),
         ('n,x,y\nbolt,1,2\n",3,4\n",5,6\n', "line 3: quotes make one cell"),
         ("x,y\n" + "1,2\n" * 4 + "4,8\n", "line 6, which is the sum"),
+        (with_hidden(), None),
+        (with_hidden(rows=[3, 4, 9]), "hidden or filtered out are read too: 2 of 3. The first is .*row 3"),
+        (with_hidden(columns="B"), "hidden columns .* are read too: 'Länge'"),
+        (parquet_of({"b": [b"\xff"], "x": [1], "y": [2]}), "Left out 'b', which holds binary data"),
+        (pd.DataFrame(ROWS, columns=NAMES).set_index("x").to_parquet(), "'x' .* index.*--ignore 'x'"),
     ],
-    ids=range(10),
+    ids=range(15),
 )
 def test_what_is_left_out_or_doubtful_gets_a_note(content, note, path):
     notes = read(path, content).sheet.notes
@@ -253,9 +342,9 @@ def test_what_pythons_csv_module_writes_comes_back_exactly(tmp_path_factory, sep
     with path.open("w", newline="", encoding=encoding) as file:
         cells = [(note, repr(number).replace(".", mark)) for note, number in rows]
         csv.writer(file, delimiter=separator, quoting=csv.QUOTE_ALL).writerows([("note", name), *cells])
-    inputs = read_inputs(path, Coding((name,), (None,)), Format(decimal=mark))
-    assert list(zip(inputs.sheet.columns[0].to_pylist(), inputs.X[name], strict=True)) == rows
-    assert np.diff(inputs.sheet.lines).tolist() == [1 + note.count("\n") for note, _ in rows[:-1]]
+    table, X = read_inputs(path, Coding((name,), (None,)), Format(decimal=mark))
+    assert list(zip(table.columns[0].to_pylist(), X[name], strict=True)) == rows
+    assert np.diff(table.lines).tolist() == [1 + note.count("\n") for note, _ in rows[:-1]]
 
 
 @pytest.mark.parametrize(
@@ -273,7 +362,7 @@ def test_what_pythons_csv_module_writes_comes_back_exactly(tmp_path_factory, sep
 def test_categories_match_however_a_spreadsheet_rewrote_them(levels, cells, path):
     path.write_text("other;K\n" + "".join(f"0;{cell}\n" for cell in cells), encoding="utf-8-sig")
     coding = Coding(("k",), (levels,))
-    values = as_matching_table(read_inputs(path, coding, Format()).X, "X", coding).values
+    values = as_matching_table(read_inputs(path, coding, Format())[1], "X", coding).values
     assert values.tolist() == ([[1], [0]] if len(levels) == 2 else [[0, 1, 0], [1, 0, 0]])
 
 

@@ -14,8 +14,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from charset_normalizer import from_bytes
 
+from evojax_nn.data.numbers import is_blank
 from evojax_nn.data.readers.header import BODY_ROWS, Header, Row, checked, find_header
-from evojax_nn.data.readers.numbers import is_blank
 from evojax_nn.data.readers.sheet import Format, Sheet, check_size
 
 SEPARATORS = ",\t;| "
@@ -27,8 +27,8 @@ _HEAD_BYTES = 2**21
 def read_delimited(data: bytes, source: str, known: Collection[str], given: Format) -> Sheet:
     """The header is the row, and the separator, that best show the `known` names."""
     text, encoding = _decoded(data, source, known, given.encoding)
-    is_plain = codecs.lookup(encoding).name == "utf-8" and not data.startswith(codecs.BOM_UTF8)
-    data = (data if is_plain else text.removeprefix("\ufeff").encode()).replace(b"\0", b"")
+    is_plain_utf8 = codecs.lookup(encoding).name == "utf-8" and not data.startswith(codecs.BOM_UTF8)
+    data = (data if is_plain_utf8 else text.removeprefix("\ufeff").encode()).replace(b"\0", b"")
     del text
     data = re.sub(rb"\r(?!\n)", b"\n", data) if b"\r" in data else data  # So that every line ends in \n.
     head = data[:_HEAD_BYTES].decode(errors="ignore").replace("\r", "")  # It may end inside a character.
@@ -41,11 +41,11 @@ def read_delimited(data: bytes, source: str, known: Collection[str], given: Form
     header = checked(found.get(separator), source, given.header_row)
     columns, lines = _body(data, head, separator, header, source)
     width = len(header.names)
-    sheet = Sheet(source, header.names, columns[:width], lines, separator, given.decimal, is_plain)
+    sheet = Sheet(source, header.names, columns[:width], lines, separator, given.decimal, is_plain_utf8)
     _check_widths(sheet, columns[width:])
     if given.encoding is None and not encoding.startswith("utf"):
-        sheet = sheet.noting(f"Read {source} as {encoding}. If letters look wrong, pass --encoding.")
-    return sheet.noting(*header.notes(source), *_swallowed_rows(sheet))
+        sheet = sheet.with_notes(f"Read {source} as {encoding}. If letters look wrong, pass --encoding.")
+    return sheet.with_notes(*header.notes(source), *_merged_row_notes(sheet))
 
 
 def _decoded(data: bytes, source: str, known: Collection[str], encoding: str | None) -> tuple[str, str]:
@@ -102,7 +102,7 @@ def _body(
             skip_blank_lines=False,
         )
     except pd.errors.ParserError as error:
-        raise _explained(str(error), source, first_line, len(header.names)) from error
+        raise _parser_error(str(error), source, first_line, len(header.names)) from error
     columns = tuple(pa.table(frame).columns)
     lines = first_line + np.arange(len(frame))
     if len(frame) < n_lines:  # Quoted cells span lines.
@@ -111,7 +111,7 @@ def _body(
     return columns, lines
 
 
-def _explained(message: str, source: str, first_line: int, width: int) -> ValueError:
+def _parser_error(message: str, source: str, first_line: int, width: int) -> ValueError:
     """pandas counts lines from 1, but rows from 0."""
     if long := re.search(r"in line (\d+), saw", message):
         return _too_wide(f"{source}, line {first_line + int(long[1]) - 1}", width)
@@ -134,7 +134,7 @@ def _check_widths(sheet: Sheet, beyond: tuple[pa.ChunkedArray, ...]) -> None:
         )
 
 
-def _swallowed_rows(sheet: Sheet) -> Iterator[str]:
+def _merged_row_notes(sheet: Sheet) -> Iterator[str]:
     """Two stray quotes, such as ditto marks, make one cell of the rows between them."""
     # The last row's length does not show in the lines, so it is always looked at.
     rows = np.append(np.flatnonzero(np.diff(sheet.lines) > 1), len(sheet) - 1)

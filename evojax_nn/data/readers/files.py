@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
+from evojax_nn.data.numbers import are_numbers, as_text, is_blank, is_missing, is_number
 from evojax_nn.data.readers.header import BODY_ROWS
-from evojax_nn.data.readers.numbers import are_numbers, as_text, is_blank, is_missing, is_number
 from evojax_nn.data.readers.sheet import MAX_BYTES, Format, Sheet, check_size
 
 

@@ -6,8 +6,8 @@ from itertools import islice
 from statistics import fmean, median
 from typing import NamedTuple
 
-from evojax_nn.data.readers.numbers import is_number
-from evojax_nn.data.readers.sheet import folded
+from evojax_nn.data.numbers import is_number
+from evojax_nn.data.readers.sheet import name_key
 
 MAX_TITLE_ROWS = 100
 BODY_ROWS = 20
@@ -21,7 +21,7 @@ class Header(NamedTuple):
     n_known: int  # How many of the names that the caller expects it holds.
     splits: bool  # Whether it and the rows below have several cells.
     has_names: bool
-    likeness: float  # Of its width to that of the rows below, from 0 to 1.
+    width_similarity: float  # Of its width to that of the rows below, from 0 to 1.
     line: int
     names: tuple[str, ...]
     n_titles: int  # The rows above it that are not empty.
@@ -41,10 +41,10 @@ def find_header(rows: Iterable[Row], known: Collection[str], line: int | None) -
     head = list(islice(filled, MAX_TITLE_ROWS + BODY_ROWS))
     if line == 0 and head:
         head.insert(0, (0, ("",) * max(len(cells) for _, cells in head)))
-    wanted, widths = set(map(folded, known)), [len(cells) for _, cells in head]
-    holders = Counter(name for _, cells in head for name in wanted.intersection(map(folded, cells)))
+    wanted, widths = set(map(name_key, known)), [len(cells) for _, cells in head]
+    row_counts = Counter(name for _, cells in head for name in wanted.intersection(map(name_key, cells)))
     candidates = [
-        _judged(at, cells, index, widths[index + 1 : index + 1 + BODY_ROWS], holders)
+        _candidate(at, cells, index, widths[index + 1 : index + 1 + BODY_ROWS], row_counts)
         for index, (at, cells) in enumerate(head[:MAX_TITLE_ROWS])
         if line in (None, at)
     ]
@@ -70,20 +70,22 @@ def _trimmed(row: Sequence[str]) -> tuple[str, ...]:
     return tuple(cells)
 
 
-def _judged(
-    line: int, names: tuple[str, ...], n_titles: int, below: list[int], holders: Counter[str]
+def _candidate(
+    line: int, names: tuple[str, ...], n_titles: int, below: list[int], row_counts: Counter[str]
 ) -> Header:
-    """`holders` counts the rows that hold each known name."""
+    """`row_counts` counts the rows that hold each known name."""
     width, numbers = len(names), list(filter(is_number, names))
-    held = holders.keys() & map(folded, names)
+    held = row_counts.keys() & map(name_key, names)
     # A row of data must not pass for the header by holding a 3, which may mean the third column, or a class.
     positions = map(str, range(1, width + 1))
-    known = [name for name in held.difference(positions) if not (numbers and n_titles and holders[name] > 1)]
+    known = [
+        name for name in held.difference(positions) if not (numbers and n_titles and row_counts[name] > 1)
+    ]
     # But pandas names columns 0, 1, 2.
     are_indices = not n_titles and len(set(filter(str.isdigit, numbers))) == len(numbers)
     has_names = not numbers or (are_indices and not held.isdisjoint(numbers))
     # A title may hold a known name too, but the rows below it do not split where it does.
     splits = width > 1 and median(below or [width]) > 1
     n_known = len(known) if splits or width == 1 else 0
-    likeness = fmean([min(width, other) / max(width, other) for other in below] or [0])
-    return Header(n_known, splits, has_names, round(likeness, 1), line, names, n_titles)
+    width_similarity = fmean([min(width, other) / max(width, other) for other in below] or [0])
+    return Header(n_known, splits, has_names, round(width_similarity, 1), line, names, n_titles)

@@ -1,6 +1,6 @@
 """Which columns of a file are inputs and targets: as the user says for training, or as a model expects."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -9,12 +9,13 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from evojax_nn.data.coding import Coding, Levels
-from evojax_nn.data.readers.columns import Kind, Values, read_columns
+from evojax_nn.data.coding import Coding, Levels, listed
+from evojax_nn.data.numbers import as_text, is_blank
+from evojax_nn.data.readers.column_checks import category_problems, input_notes, unknown_categories
+from evojax_nn.data.readers.columns import Kind, read_columns
 from evojax_nn.data.readers.files import read_sheet
-from evojax_nn.data.readers.numbers import as_text, is_blank
-from evojax_nn.data.readers.scrutiny import check_categories, doubts
-from evojax_nn.data.readers.sheet import Format, Sheet, folded, listed
+from evojax_nn.data.readers.missing import complete_rows, without_incomplete_rows
+from evojax_nn.data.readers.sheet import Format, Sheet, name_key
 from evojax_nn.data.readers.totals import without_labelled_totals, without_sum
 
 
@@ -37,12 +38,6 @@ class Training(NamedTuple):
     groups: np.ndarray | None
 
 
-class Inputs(NamedTuple):
-    sheet: Sheet
-    X: pd.DataFrame
-    decimal: str | None
-
-
 def read_training(
     path: Path, roles: Roles, task: str | None, given: Format, drop_missing: bool = False
 ) -> Training:
@@ -50,10 +45,13 @@ def read_training(
     names = [*roles.target, *roles.ignore, *roles.categorical, *groups, *weights]
     sheet = read_sheet(path, {*names, *",".join(names).split(",")} - {""}, given)
     targets, declared, group, weight = (
-        [*map(sheet.find, _meant(sheet, each))] for each in (roles.target, roles.categorical, groups, weights)
+        [*map(sheet.find, _column_names(sheet, each))]
+        for each in (roles.target, roles.categorical, groups, weights)
     )
     ignored = {
-        column for name in _meant(sheet, roles.ignore) for column in sheet.matches(name) or [sheet.find(name)]
+        column
+        for name in _column_names(sheet, roles.ignore)
+        for column in sheet.matches(name) or [sheet.find(name)]
     }
     if len(group) > 1 or len(weight) > 1:
         raise ValueError("--group and --weight take one column each.")
@@ -66,20 +64,28 @@ def read_training(
     declared += targets if task == "classification" else []
     kinds = {column: Kind.LABELS if column in declared else Kind.EITHER for column in inputs + targets}
     kinds |= dict.fromkeys(weight + (targets if task == "regression" else []), Kind.NUMBERS)
-    values = without_sum(read_columns(sheet, kinds | dict.fromkeys(group, Kind.LABELS), drop_missing))
-    check_categories(values, inputs, targets, declared)
-    X, y = (_frame(values, {sheet.name(column): column for column in each}) for each in (inputs, targets))
+    sheet = read_columns(sheet, kinds | dict.fromkeys(group, Kind.LABELS))
+    sheet = without_sum(without_incomplete_rows(sheet, drop_missing))
+    sheet.with_problems(
+        *category_problems(sheet, inputs, targets, declared), *_weight_problems(sheet, weight)
+    ).raise_problems()
+    X, y = (_frame(sheet, {sheet.name(column): column for column in each}) for each in (inputs, targets))
     return Training(
-        values.sheet.noting(*doubts(values, inputs)),
+        sheet.with_notes(*input_notes(sheet, inputs)),
         X,
         y.squeeze(axis=1),
-        _weights(values, weight[0]) if weight else None,
-        np.asarray(values.columns[group[0]].map(lambda label: folded(str(label)), None)) if group else None,
+        sheet.values[weight[0]] if weight else None,
+        np.asarray(sheet.values[group[0]].map(lambda label: name_key(str(label)), None)) if group else None,
     )
 
 
-def read_inputs(path: Path, coding: Coding, given: Format, drop_missing: bool = False) -> Inputs:
-    """The columns that a model was trained on, by name. If it knows no names, all columns, in order."""
+def read_inputs(
+    path: Path, coding: Coding, given: Format, allow_missing: bool = False
+) -> tuple[Sheet, pd.DataFrame]:
+    """The columns that a model was trained on, by name. If it knows no names, all columns, in order.
+
+    The sheet keeps every row. The frame has those with no missing value, and its index is their positions.
+    """
     sheet = read_sheet(path, coding.names or (), given)
     names = [coding.name(column) for column in range(len(coding.levels))]
     missing = [name for name in names if not sheet.matches(name)]
@@ -93,14 +99,20 @@ def read_inputs(path: Path, coding: Coding, given: Format, drop_missing: bool = 
                 f"model's {len(names)} inputs and no more. It has {len(columns)}. Name them {listed(names)}."
             )
     else:
-        raise sheet.lacking(missing)
+        raise sheet.missing_columns_error(missing)
     if shared := [name for name, column in zip(names, columns, strict=True) if columns.count(column) > 1]:
         raise ValueError(f"{sheet.source} has one column for {listed(shared)}. Spell their names exactly.")
-    values = read_columns(sheet, dict(zip(columns, map(_kind, coding.levels), strict=True)), drop_missing)
-    return Inputs(values.sheet, _frame(values, dict(zip(names, columns, strict=True))), values.decimal)
+    sheet = read_columns(sheet, dict(zip(columns, map(_kind, coding.levels), strict=True)))
+    sheet, is_complete = complete_rows(sheet, allow_missing)
+    levels = dict(zip(columns, coding.levels, strict=True))
+    sheet.with_problems(*unknown_categories(sheet, levels, is_complete)).raise_problems()
+    X = _frame(sheet, dict(zip(names, columns, strict=True)))
+    return sheet.with_notes(*_unreadable_notes(sheet, sheet.unreadable)), X if is_complete.all() else X[
+        is_complete
+    ]
 
 
-def _meant(sheet: Sheet, typed: Sequence[str]) -> list[str]:
+def _column_names(sheet: Sheet, typed: Sequence[str]) -> list[str]:
     """Unless a column has that name, a,b stands for two columns, and 3 for the third."""
     by_number = {str(column + 1): sheet.name(column) for column in range(len(sheet.names))}
     names = [part for name in typed for part in ([name] if sheet.matches(name) else name.split(","))]
@@ -111,8 +123,17 @@ def _kind(levels: Levels | None) -> Kind:
     return Kind.TEXT if any(isinstance(level, str) for level in levels or ()) else Kind.NUMBERS
 
 
-def _frame(values: Values, columns: dict[str, int]) -> pd.DataFrame:
-    return pd.DataFrame({name: values.columns[column] for name, column in columns.items()}, copy=False)
+def _frame(sheet: Sheet, columns: dict[str, int]) -> pd.DataFrame:
+    values = {name: sheet.values[column] for name, column in columns.items()}
+    # A category that only skipped rows had must not reach the model as one that the user declared.
+    labels = {name: each for name, each in values.items() if isinstance(each, pd.Categorical)}
+    return pd.DataFrame(
+        values | {name: each.remove_unused_categories() for name, each in labels.items()}, copy=False
+    )
+
+
+def _unreadable_notes(sheet: Sheet, columns: Iterable[int]) -> list[str]:
+    return [f"Left out {sheet.name(column)!r}, which holds {sheet.unreadable[column]}." for column in columns]
 
 
 def _is_padding(sheet: Sheet, column: int) -> bool:
@@ -123,16 +144,20 @@ def _inputs(sheet: Sheet, taken: set[int], declared: list[int]) -> tuple[Sheet, 
     inputs = [
         column for column in range(len(sheet.names)) if column not in taken and not _is_padding(sheet, column)
     ]
+    unreadable = [column for column in inputs if column in sheet.unreadable and column not in declared]
+    inputs = [column for column in inputs if column not in unreadable]
+    sheet = sheet.with_notes(*_unreadable_notes(sheet, unreadable))
     unnamed = [column for column in inputs if not sheet.names[column] and column not in declared]
-    if any(sheet.names) and unnamed:
-        if unnamed != [0] or not _numbers_the_rows(sheet.columns[0]):
-            name = sheet.name(unnamed[-1])
-            raise ValueError(
+    for column in unnamed if any(sheet.names) else ():
+        inputs.remove(column)
+        if column == 0 and _numbers_the_rows(sheet.columns[0]):
+            sheet = sheet.with_notes("Left out column 1, which has no name and numbers the rows.")
+        else:
+            name = sheet.name(column)
+            sheet = sheet.with_problems(
                 f"In {sheet.source}, {name} has values but no name. Name it, or pass --ignore {name!r}."
             )
-        inputs.remove(0)
-        sheet = sheet.noting("Left out column 1, which has no name and numbers the rows.")
-    if not inputs:
+    if not inputs and not sheet.problems:
         raise ValueError(f"{sheet.source} has no column left to use as an input.")
     names = [sheet.name(column) for column in inputs]
     if len(set(names)) < len(names):
@@ -146,8 +171,10 @@ def _numbers_the_rows(cells: pa.ChunkedArray) -> bool:
     return bool(texts.is_unique and texts.str.isdigit().all())
 
 
-def _weights(values: Values, column: int) -> np.ndarray:
-    weights: np.ndarray = values.columns[column]
-    if weights.min() < 0:
-        raise values.sheet.fault(int(weights.argmin()), values.sheet.name(column), "a weight is negative.")
-    return weights
+def _weight_problems(sheet: Sheet, columns: list[int]) -> list[str]:
+    is_negative = {column: sheet.values[column] < 0 for column in columns if column in sheet.values}
+    return [
+        sheet.about_cell(int(rows.argmax()), column, "a weight is negative.")
+        for column, rows in is_negative.items()
+        if rows.any()
+    ]

@@ -1,18 +1,20 @@
 """A file's cells as they were written, whatever its format, with the lines that they came from."""
 
 import unicodedata
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from evojax_nn.data.cells import BadCell
+from evojax_nn.data.coding import listed
 
 MAX_BYTES = 2**30
 MAX_CELLS = 50_000_000
 MAX_COLUMNS = 10_000
+MAX_PROBLEMS = 20
+UNCOMPUTED = "#UNCOMPUTED"  # The text of a workbook's formula that has no saved result.
 
 
 @dataclass(frozen=True)
@@ -37,9 +39,14 @@ class Sheet:
         source: The file, as messages name it.
         lines: Where each row begins in the file, counted from 1.
         separator: That of a text file. A file without one has rows, not lines.
-        decimal: The decimal mark, if the user gave it.
-        is_plain: Whether a text file is UTF-8 without a byte-order mark.
+        decimal: The decimal mark, if the user gave it or the columns that were read show it.
+        is_plain_utf8: Whether a text file is UTF-8 without a byte-order mark.
         notes: What was guessed or left out, for the user to read.
+        problems: What must be corrected. They are collected, so that one run reports them all.
+        values: The columns that have been read, by position, each as floats or as a pandas categorical.
+        unreadable: The columns that hold neither numbers nor text, by position, with what they do hold.
+            Their cells are empty here.
+        index_names: The columns that were a data frame's index when it was saved.
     """
 
     source: str
@@ -48,8 +55,12 @@ class Sheet:
     lines: np.ndarray
     separator: str | None = None
     decimal: str | None = None
-    is_plain: bool = True
+    is_plain_utf8: bool = True
     notes: tuple[str, ...] = ()
+    problems: tuple[str, ...] = ()
+    values: Mapping[int, Any] = field(default_factory=dict)
+    unreadable: Mapping[int, str] = field(default_factory=dict)
+    index_names: tuple[str, ...] = ()
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -61,56 +72,60 @@ class Sheet:
         """The columns of that name, or else of that name in another letter case."""
         columns = range(len(self.names))
         exact = [column for column in columns if self.name(column) == name]
-        return exact or [column for column in columns if folded(self.name(column)) == folded(name)]
+        return exact or [column for column in columns if name_key(self.name(column)) == name_key(name)]
 
     def find(self, name: str) -> int:
         found = self.matches(name)
         if not found:
-            raise self.lacking([name])
+            raise self.missing_columns_error([name])
         if len(found) > 1:
             raise ValueError(f"{self.source} has {len(found)} columns named {name!r}. Rename them.")
         return found[0]
 
-    def lacking(self, wanted: list[str]) -> ValueError:
+    def missing_columns_error(self, wanted: list[str]) -> ValueError:
         present = listed([self.name(column) for column in range(len(self.names))])
-        remedy = "--header-row" if self.is_plain else "--header-row or --encoding"
+        remedy = "--header-row" if self.is_plain_utf8 else "--header-row or --encoding"
         return ValueError(
             f"{self.source} has no column {listed(wanted)}. It has {present}. "
             f"If those are not its names, pass {remedy}."
         )
 
+    @property
+    def row_word(self) -> str:
+        return "line" if self.separator else "row"
+
     def place(self, row: int) -> str:
-        return f"{self.source}, {'line' if self.separator else 'row'} {self.lines[row]}"
+        return f"{self.source}, {self.row_word} {self.lines[row]}"
 
-    def fault(self, row: int, name: str, problem: str) -> ValueError:
-        return ValueError(f"{self.place(row)}, column {name!r}: {problem}")
+    def about_cell(self, row: int, column: int, message: str) -> str:
+        return f"{self.place(row)}, column {self.name(column)!r}: {message}"
 
-    @contextmanager
-    def locating(self) -> Iterator[None]:
-        """Turn the input check's row indices into the file's lines."""
-        try:
-            yield
-        except BadCell as error:
-            raise self.fault(error.row, str(error.column), f"{error.problem.rstrip(',')}.") from error
-
-    def noting(self, *notes: str) -> "Sheet":
+    def with_notes(self, *notes: str) -> "Sheet":
         return replace(self, notes=self.notes + notes)
+
+    def with_problems(self, *problems: str) -> "Sheet":
+        return replace(self, problems=self.problems + problems)
 
     def without(self, is_dropped: np.ndarray, *notes: str) -> "Sheet":
         if not is_dropped.any():
             return self
         columns = tuple(cells.filter(~is_dropped) for cells in self.columns)
-        return replace(self, columns=columns, lines=self.lines[~is_dropped]).noting(*notes)
+        values = {column: each[~is_dropped] for column, each in self.values.items()}
+        return replace(self, columns=columns, values=values, lines=self.lines[~is_dropped]).with_notes(*notes)
+
+    def raise_problems(self) -> None:
+        """Raise one error that has a line for each problem, if there are any."""
+        if len(self.problems) == 1:
+            raise ValueError(self.problems[0])
+        if self.problems:
+            cut = f" The first {MAX_PROBLEMS} follow." if len(self.problems) > MAX_PROBLEMS else ""
+            heading = f"{self.source} has {len(self.problems):,} problems.{cut}"
+            raise ValueError("\n- ".join([heading, *self.problems[:MAX_PROBLEMS]]))
 
 
-def folded(name: str) -> str:
+def name_key(name: str) -> str:
     """What makes two spellings one name. `numpy.savetxt` puts a # before the first."""
     return " ".join(unicodedata.normalize("NFKC", name).casefold().removeprefix("#").split())
-
-
-def listed(names: list[str], most: int = 30) -> str:
-    shown = ", ".join(repr(name[:60]) for name in names[:most])
-    return shown + (f" and {len(names) - most:,} more" if len(names) > most else "")
 
 
 def check_size(source: str, n_rows: int = 0, n_columns: int = 0, n_bytes: int = 0) -> None:

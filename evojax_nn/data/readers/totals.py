@@ -3,9 +3,8 @@
 import numpy as np
 import pyarrow.compute as pc
 
-from evojax_nn.data.readers.columns import Values
-from evojax_nn.data.readers.numbers import as_text
-from evojax_nn.data.readers.sheet import Sheet, folded
+from evojax_nn.data.numbers import as_text
+from evojax_nn.data.readers.sheet import Sheet, name_key
 
 _SUMMARIES = {"total", "totals", "grand total", "sum", "mean", "average", "summe", "gesamt", "mittelwert"}
 # These count only beside one of the above, since Max is also a name.
@@ -19,7 +18,7 @@ def without_labelled_totals(sheet: Sheet) -> Sheet:
     for cells in sheet.columns:
         first, labels = len(sheet), set[str]()
         while first > 1:
-            label = folded(text := str(cells[first - 1])).rstrip(":.")
+            label = name_key(text := str(cells[first - 1])).rstrip(":.")
             if label not in _SUMMARIES | _STATISTICS or cells.index(text).as_py() < first - 1:
                 break
             first, labels = first - 1, labels | {label}
@@ -32,14 +31,14 @@ def without_labelled_totals(sheet: Sheet) -> Sheet:
     return sheet
 
 
-def without_sum(values: Values) -> Values:
+def without_sum(sheet: Sheet) -> Sheet:
     """A last row that is the sum of the others, to rounding, in two or more columns and in all of them."""
-    sheet, last = values.sheet, len(values.sheet) - 1
-    numbers = [each for each in values.columns.values() if isinstance(each, np.ndarray)]
+    last = len(sheet) - 1
+    numbers = [each for each in sheet.values.values() if isinstance(each, np.ndarray)]
     if last < _MIN_SUMMED_ROWS or sum(each[last] != 0 for each in numbers) < 2:
-        return values
+        return sheet
     with np.errstate(over="ignore", invalid="ignore"):
         if not all(np.isclose(each[:last].sum(), each[last], rtol=1e-3, atol=0) for each in numbers):
-            return values
+            return sheet
     note = f"Skipped {sheet.place(last)}, which is the sum of the rows above."
-    return values.without(np.arange(len(sheet)) == last, note)
+    return sheet.without(np.arange(len(sheet)) == last, note)
