@@ -30,8 +30,11 @@ class Case(NamedTuple):
     y: pd.DataFrame | np.ndarray
 
 
-def built(X, y, *hidden, task=None, kept=1.0, **activations):
-    """A network for each of `hidden`, in which each weight is live with the probability `kept`."""
+def built(X, y, *hidden, task=None, kept=1.0, logged=(None, None), **activations):
+    """A network for each of `hidden`, in which each weight is live with the probability `kept`.
+
+    `logged` marks the networks' inputs and the targets to take logarithms of.
+    """
     rng, inputs, targets = np.random.default_rng(0), as_table(X, "X"), as_targets(y, task)
     networks = []
     for sizes in hidden:
@@ -42,7 +45,8 @@ def built(X, y, *hidden, task=None, kept=1.0, **activations):
         network = Network.compacted(shape, 0.7 * rng.normal(size=shape.n_weights), active)
         networks.append(Network(network.architecture, network.weights * network.active, network.active))
     scalings = [
-        Scaling.standard(Columns(table.values), np.full(len(X), 1 / len(X))) for table in (inputs, targets)
+        Scaling.standard(Columns(table.values), np.full(len(X), 1 / len(X)), own)
+        for table, own in zip((inputs, targets), logged, strict=True)
     ]
     if targets.coding.has_levels:
         scalings[1] = Scaling.identity(targets.n_columns)
@@ -88,6 +92,8 @@ def cases():
         }
     )
     targets = pd.DataFrame(X[:, ::-1] * [1e-4, 1, 1e5], columns=["$x$", "two\nlines", "<script>"])
+    positive = mixed.assign(load=np.exp(3 * X[:, 0]))
+    is_logged = as_table(positive, "X").coding.sources == 0
     return {
         "pruned": built(named, y, (6,), kept=0.5),
         "two layers": built(X, targets, (5, 3), activation="logistic", output="logistic"),
@@ -97,8 +103,23 @@ def cases():
         "tiny": built((X[:, :1] + 3) * 1e-60, (y + 3) * 1e-60, (4,)),
         "categories": built(mixed, y, (4,)),
         "ensemble": built(mixed, targets, (4,), (3, 5, 2), (), (0,)),
+        "logarithms": built(
+            positive, np.exp(targets / targets.std()), (4,), logged=(is_logged, [True, False, True])
+        ),
+        "logged ensemble": built(positive, np.exp(y), (4,), (2, 2), (), logged=(is_logged, [True])),
+        "logged classes": built(np.exp(X), y > 0, (4,), logged=([True, False, True], None)),
         "two classes": built(X, y > 0, (4,)),
         "numbered classes": built(X, rng.choice([7, 30, 500], (ROWS, 1)), (5,), task="classification"),
         "voting on two": built(X, np.where(y > 0, "yes", "no"), (4,), (2, 2)),
         "voting": built(mixed, np.resize(AWKWARD, ROWS), (6,), (5, 4), ()),
     }
+
+
+def with_random_logarithms(seed):
+    """A model of three inputs and two targets, and rows that reach its floors, zero and below."""
+    rng = np.random.default_rng(seed)
+    X, y = (np.exp(rng.normal(size=(20, n))) * 10.0 ** rng.integers(-12, 12, n) for n in (3, 2))
+    logged = [rng.permutation(n) < rng.integers(n + 1) for n in (3, 2)]
+    hidden = [[(3,)], [(2, 2)], [(3,), (2,)]][seed % 3]
+    low = X.min(axis=0)
+    return built(X, y, *hidden, logged=logged).model, np.vstack([X, low * [[1], [0.5], [0], [-3]], -X[:2]])

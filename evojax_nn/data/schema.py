@@ -20,6 +20,10 @@ class Schema:
     target_scaling: Scaling
     input_range: np.ndarray | None
 
+    def __post_init__(self) -> None:
+        # A floor would scale a target below it to a value that `undo` does not bring back.
+        object.__setattr__(self, "target_scaling", self.target_scaling.without_floors())
+
     @property
     def classes(self) -> Levels | None:
         return self.target_coding.levels[0]
@@ -41,14 +45,19 @@ class Schema:
         return as_matching_table(y, "y", self.target_coding)
 
     def widened(self, inputs: Columns) -> "Schema":
-        """After training on these rows too."""
+        """After training on these rows too. The floors stay, as the weights were trained with them."""
         low, high = (inputs.low, inputs.high) if self.input_range is None else self.input_range
         return replace(
             self, input_range=np.array([np.minimum(low, inputs.low), np.maximum(high, inputs.high)])
         )
 
-    def excess(self, rows: np.ndarray) -> np.ndarray:
-        """How far each cell lies outside the training range, in the network's units."""
+    def clipped(self, rows: np.ndarray) -> np.ndarray:
+        """Each cell's nearest value in the training range."""
         if self.input_range is None:
             raise ValueError("This model's file is of format 1, which holds no training range.")
-        return (rows - rows.clip(*self.input_range)) / self.input_scaling.spread
+        return rows.clip(*self.input_range)
+
+    def excess(self, rows: np.ndarray) -> np.ndarray:
+        """How far each cell lies outside the training range, in the network's units."""
+        scaling = self.input_scaling
+        return (scaling.transformed(rows) - scaling.transformed(self.clipped(rows))) / scaling.spread

@@ -12,6 +12,7 @@ import numpy as np
 import evojax_nn.model.export as formats
 from evojax_nn.core.outputs import PathLike, check_output
 from evojax_nn.core.settings import Number
+from evojax_nn.data.coding import printable
 from evojax_nn.data.schema import Schema
 from evojax_nn.model import storage
 from evojax_nn.model.blocks import in_blocks
@@ -53,6 +54,14 @@ class Model:
         return tuple(np.unique(self.schema.input_coding.sources[self._uses_input]).tolist())
 
     @property
+    def logged(self) -> tuple[str, ...]:
+        """The names of the inputs in use, and then the targets, whose logarithms the networks work with."""
+        schema = self.schema
+        inputs = schema.input_coding.sources[schema.input_scaling.logged & self._uses_input]
+        targets = np.flatnonzero(schema.target_scaling.logged)
+        return (*(schema.input_names[at] for at in inputs), *(schema.target_names[at] for at in targets))
+
+    @property
     def classes(self) -> np.ndarray | None:
         """A classifier's labels, in the order of `predict_proba`'s columns. Otherwise None."""
         return None if self.schema.classes is None else np.array(self.schema.classes)
@@ -86,7 +95,8 @@ class Model:
 
     def outside_range(self, X: Any) -> np.ndarray:
         """For each row of `X`, whether any input lies outside its range in the training rows."""
-        return np.count_nonzero(self.schema.excess(self.schema.inputs(X).values), axis=1) > 0
+        rows = self.schema.inputs(X).values
+        return np.count_nonzero(rows != self.schema.clipped(rows), axis=1) > 0
 
     def gradient(self, X: Any) -> np.ndarray:
         """The derivative of each prediction, or class probability, by each input, in the user's units.
@@ -94,11 +104,9 @@ class Model:
         Its shape is that of `predict(X)` or `predict_proba(X)`, with a last axis for the inputs. It is NaN
         for a column of categories.
         """
-        coding = self.schema.input_coding
-        gradient = self._by_blocks(
-            self.schema.inputs(X).values, lambda inputs: self._mean(self._slopes, inputs)
-        )
-        gradient /= self.schema.input_scaling.spread
+        coding, rows = self.schema.input_coding, self.schema.inputs(X).values
+        gradient = self._by_blocks(rows, lambda inputs: self._mean(self._slopes, inputs))
+        gradient /= self.schema.input_scaling.slopes(rows)[:, None]
         if coding.has_levels:
             gradient = gradient[..., np.unique(coding.sources, return_index=True)[1]]
             gradient[..., [levels is not None for levels in coding.levels]] = np.nan
@@ -150,10 +158,15 @@ class Model:
         )
         nodes = f"{shape.activation} nodes" if self.hidden else "no hidden nodes"
         output = f"{shape.output} output" if self.classes is None else f"{len(self.classes)} classes"
+        logarithms = f", logarithms of {', '.join(map(printable, names))}" if (names := self.logged) else ""
         return (
             f"Model({layout}, {nodes}, {output}, {self.n_weights} weights, "
-            f"{len(self.inputs_used)} of {len(self.schema.input_coding.levels)} inputs used)"
+            f"{len(self.inputs_used)} of {len(self.schema.input_coding.levels)} inputs used{logarithms})"
         )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A pickle holds just what the model's file holds, so later releases can read it too."""
+        return _unpickled, storage.contents(self.networks, self.schema, self.calibration)
 
     @cached_property
     def _uses_input(self) -> np.ndarray:
@@ -182,6 +195,8 @@ class Model:
         if self.schema.classes is not None:
             slopes, chances = all_classes(slopes, 0), np.exp(log_probabilities(values[-1]))[:, None]
             slopes = chances * (slopes - (chances * slopes).sum(axis=0))
+        elif (scaling := self.schema.target_scaling).floors:  # The slope of exp is its value.
+            slopes *= np.where(scaling.logged, scaling.undo(values[-1]), 1).T[:, None]
         return slopes.transpose(2, 0, 1)
 
 
@@ -195,3 +210,8 @@ def as_predictions(schema: Schema, outputs: np.ndarray) -> np.ndarray:
 def load(path: PathLike) -> Model:
     """Read a model that `Model.save` wrote. Loading runs no code from the file."""
     return Model(*storage.read(path))
+
+
+def _unpickled(header: dict, arrays: storage.Arrays) -> Model:
+    """Pickles refer to this function by its module and name, so both must stay."""
+    return Model(*storage.parsed("The pickle", header, arrays))

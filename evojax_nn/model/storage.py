@@ -13,15 +13,28 @@ from evojax_nn.model.intervals import Calibration
 from evojax_nn.network.architecture import Architecture
 from evojax_nn.network.network import Network
 
-VERSION = 2
+VERSION = 3
 KIND = archives_of("model")
 Arrays = dict[str, np.ndarray]
+Parts = tuple[tuple[Network, ...], Schema, Calibration | None]
 
 
 def write(
     path: PathLike, networks: tuple[Network, ...], schema: Schema, calibration: Calibration | None
 ) -> None:
+    write_archive(path, "model", VERSION, *contents(networks, schema, calibration))
+
+
+def read(path: PathLike) -> Parts:
+    return parsed(path, *read_archive(path, "model", VERSION))
+
+
+def contents(
+    networks: tuple[Network, ...], schema: Schema, calibration: Calibration | None
+) -> tuple[dict, Arrays]:
+    """The file's header and arrays."""
     header: dict[str, Any] = {
+        "version": VERSION,
         "sizes": [each.architecture.sizes for each in networks],
         "activation": networks[0].architecture.activation,
         "output": networks[0].architecture.output,
@@ -34,13 +47,17 @@ def write(
         coding, scaling = getattr(schema, f"{side}_coding"), getattr(schema, f"{side}_scaling")
         header |= {f"{side}_names": coding.names, f"{side}_levels": coding.levels}
         arrays |= {f"{side}_centre": scaling.centre, f"{side}_spread": scaling.spread}
+    arrays["input_floor"] = np.zeros_like(schema.input_scaling.centre)
+    for column, floor in schema.input_scaling.floors:
+        arrays["input_floor"][column] = floor
+    arrays["target_logged"] = schema.target_scaling.logged
     if schema.input_range is not None:
         arrays["input_range"] = schema.input_range
-    write_archive(path, "model", VERSION, header, arrays | (vars(calibration) if calibration else {}))
+    return header, arrays | (vars(calibration) if calibration else {})
 
 
-def read(path: PathLike) -> tuple[tuple[Network, ...], Schema, Calibration | None]:
-    header, arrays = read_archive(path, "model", VERSION)
+def parsed(source: PathLike, header: dict, arrays: Arrays) -> Parts:
+    """The inverse of `contents`, for every format so far. Messages name the `source`."""
     try:
         if header["version"] == 1:  # One network, on columns of numbers.
             levels = {
@@ -49,11 +66,17 @@ def read(path: PathLike) -> tuple[tuple[Network, ...], Schema, Calibration | Non
             header |= {"sizes": [header["sizes"]], **levels}
         networks = _networks(header, arrays)
         n_inputs, *hidden, n_outputs = networks[0].architecture.sizes
+        if header["version"] < 3:  # No logarithms.
+            arrays |= {"input_floor": np.zeros(n_inputs), "target_logged": np.zeros(n_outputs, bool)}
+        floor = _array(arrays, "input_floor", n_inputs)
+        logged = _array(arrays, "target_logged", n_outputs, dtype=np.bool_)
+        if (floor < 0).any():
+            raise ValueError("input_floor must not be negative")
         schema = Schema(
             _coding(header, "input", n_inputs),
             _coding(header, "target", n_outputs),
-            _scaling(arrays, "input", n_inputs),
-            _scaling(arrays, "target", n_outputs),
+            _scaling(arrays, "input", floor > 0, floor),
+            _scaling(arrays, "target", logged, np.zeros(n_outputs)),
             _array(arrays, "input_range", 2, n_inputs) if "input_range" in arrays else None,
         )
         if "scores" not in arrays:
@@ -62,9 +85,9 @@ def read(path: PathLike) -> tuple[tuple[Network, ...], Schema, Calibration | Non
         scores = _array(arrays, "scores", len(arrays["scores"]) or 1, n_outputs)
         return networks, schema, Calibration(scores, _array(arrays, "whitening", n_features, n_features))
     except KeyError as error:
-        raise ValueError(f"{path} is a damaged model file: it lacks {error}.") from error
+        raise ValueError(f"{source} is a damaged model file: it lacks {error}.") from error
     except (TypeError, ValueError) as error:
-        raise ValueError(f"{path} is a damaged model file: {error}.") from error
+        raise ValueError(f"{source} is a damaged model file: {error}.") from error
 
 
 def _networks(header: dict, arrays: Arrays) -> tuple[Network, ...]:
@@ -91,8 +114,9 @@ def _coding(header: dict, side: str, width: int) -> Coding:
     return coding
 
 
-def _scaling(arrays: Arrays, side: str, width: int) -> Scaling:
-    scaling = Scaling(_array(arrays, f"{side}_centre", width), _array(arrays, f"{side}_spread", width))
+def _scaling(arrays: Arrays, side: str, logged: np.ndarray, floor: np.ndarray) -> Scaling:
+    centre, spread = (_array(arrays, f"{side}_{part}", len(logged)) for part in ("centre", "spread"))
+    scaling = Scaling(centre, spread, tuple((at, float(floor[at])) for at in np.flatnonzero(logged).tolist()))
     if not (scaling.spread > 0).all():
         raise ValueError(f"{side}_spread must be positive")
     return scaling

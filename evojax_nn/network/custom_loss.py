@@ -46,6 +46,8 @@ class CustomLoss:
     centre: AnyArray
     spread: AnyArray
     unit: AnyArray
+    # The outputs that are logarithms of their targets.
+    logged: tuple[int, ...] = field(default=(), kw_only=True, metadata={"static": True})
 
     has_user_code = True
 
@@ -61,7 +63,10 @@ class CustomLoss:
         def predict(inputs: Array) -> Array:
             by_column = lax.optimization_barrier(inputs.T)  # A strided read would not vectorise.
             outputs = network.outputs(weights, by_column)
-            return jnp.asarray(outputs).T * self.spread[None] + self.centre[None]
+            values = jnp.asarray(outputs).T * self.spread[None] + self.centre[None]
+            for column in self.logged:
+                values = values.at[:, column].set(jnp.exp(values[:, column]))
+            return values
 
         # The function gets all rows at once, since it may compare them: a maximum, a rank, a correlation.
         predictions = map_blocks(predict, rows.inputs.T, rows_per_block(network.n_nodes, network.backend))

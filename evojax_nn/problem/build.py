@@ -59,8 +59,12 @@ def build_problem(
         criterion, units = CrossEntropy(), np.ones(1)
         baseline = float(-shares @ np.log(np.where(shares > 0, shares, 1))) or 1.0
     elif loss is None:
-        criterion, units = SquaredError(), np.square(scaling.spread)
-        baseline = float(np.mean(data.weights @ np.square(_from_mean(data) / scaling.spread))) or 1.0
+        # An error in a logarithm costs most at the highest target, so a tolerance is converted there.
+        criterion, units = SquaredError(), np.square(scaling.slopes(targets.high[None])[0])
+        values = scaling.transformed(data.targets.values)
+        baseline = (
+            float(np.mean(data.weights @ np.square((values - data.weights @ values) / scaling.spread))) or 1.0
+        )
     else:
         axes = 1 if schema.target_coding.is_vector else 2
         inspected, *_ = [
@@ -70,6 +74,7 @@ def build_problem(
         criterion = CustomLoss(
             inspected, *(cast(a, dtype) for a in (scaling.centre, scaling.spread, units[0]))
         )
+        criterion = replace(criterion, logged=tuple(dict(scaling.floors)))
 
     def as_rows(part: Dataset) -> Rows:
         goal = scaling.apply(part.targets.values) if loss is None else part.targets.values.T

@@ -7,6 +7,7 @@ import runpy
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import jax
 import jax.numpy as jnp
@@ -18,7 +19,7 @@ import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from models import AWKWARD, built, cases
+from models import AWKWARD, built, cases, with_random_logarithms
 from onnx.reference import ReferenceEvaluator
 
 CASES = cases()
@@ -232,6 +233,12 @@ def test_onnx_gives_nan_for_a_refused_row_and_for_no_other(y, label, tmp_path):
         np.testing.assert_equal(outputs[0][len(X) :].tolist(), [label] * len(bad))
 
 
+@np.vectorize
+def flog(x, a):
+    """As the formula's legend defines it."""
+    return np.log(x) if x >= a else 2 * np.log(a) - np.log(2 * a - x)
+
+
 def evaluated(document, inputs):
     """Read the formulas as a person would."""
     text = document.split("align*}")[1].removesuffix("\\end{").replace("\\\\\n  &\\qquad", "")
@@ -239,13 +246,18 @@ def evaluated(document, inputs):
         (r" \\cdot 10\^\{(-?\d+)\}", r"e\1"),
         (r"\^\{\((\d+)\)\}|_\{(\d+)\}", r"_\1\2"),
         (r"\\operatorname\{logistic\}", "logistic"),
+        (r"\\operatorname\{flog\}", "flog"),
         (r"\\frac\{(.*)\}\{(.*)\}", r"(\1) / \2"),
         (r"\\,", "*"),
         (r"[&\\]", ""),
     ]:
         text = re.sub(pattern, python, text)
     symbols = {f"x_{index}": column for index, column in enumerate(inputs.T, start=1)}
-    exec(text, {"tanh": np.tanh, "exp": np.exp, "logistic": lambda s: 1 / (1 + np.exp(-s))}, symbols)
+    exec(
+        text,
+        {"tanh": np.tanh, "exp": np.exp, "logistic": lambda s: 1 / (1 + np.exp(-s)), "flog": flog},
+        symbols,
+    )
     return np.column_stack(
         [value + np.zeros(len(inputs)) for key, value in symbols.items() if key[0] in "yp"]
     )
@@ -281,6 +293,24 @@ def test_exports_predict_alike_for_any_shape_scale_and_mask(
     assert_matches(onnx_session(model, folder).run(None, {"X": X})[0], model, X)
     model.export(folder / "m.tex")
     assert_matches(evaluated((folder / "m.tex").read_text(encoding="utf-8"), X), model, X)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_exports_predict_alike_under_any_logarithms_and_below_their_floors(seed, tmp_path):
+    model, rows = with_random_logarithms(seed)
+    found = {
+        "py": runpy.run_path(exported(model, tmp_path / "m.py"))["predict"](rows),
+        "onnx": onnx_session(model, tmp_path).run(None, {"X": rows})[0],
+    }
+    with jax.enable_x64(True):
+        found["jax"] = np.asarray(jax.jit(model.to_jax())(rows))
+    if len(model.networks) == 1:
+        found["tex"] = evaluated(Path(exported(model, tmp_path / "m.tex")).read_text(encoding="utf-8"), rows)
+    if shutil.which("cc"):
+        found["c"] = np.empty_like(found["py"])
+        assert not any(map(c_library(model, tmp_path).m_predict, rows, found["c"]))
+    for each in found.values():
+        assert_matches(each, model, rows, 1e-11)
 
 
 def test_latex_escapes_names_and_says_what_each_indicator_means(tmp_path):

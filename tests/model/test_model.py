@@ -174,13 +174,14 @@ def test_cut_off_files_are_refused(saved):
 @pytest.mark.parametrize(
     ("header", "arrays", "message"),
     [
-        ({"version": 3}, {}, "Upgrade"),
+        ({"version": 4}, {}, "Upgrade"),
         ({"format": "other"}, {}, "not an evojax_nn model"),
         ({"sizes": [[3, 10**12, 1]]}, {}, "weights must hold"),
         ({"activation": "exec"}, {}, "activation must be"),
         ({"input_names": ["a"]}, {}, "3 names"),
         ({}, {"weights": np.array([print], object)}, "damaged"),
         ({}, {"input_spread": np.zeros(3)}, "positive"),
+        ({}, {"input_floor": -np.ones(3)}, "negative"),
     ],
 )
 def test_foreign_and_newer_files_are_refused(saved, header, arrays, message):

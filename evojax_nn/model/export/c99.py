@@ -9,9 +9,6 @@ from evojax_nn.model.export.record import Record
 from evojax_nn.model.export.source import filled, numbers
 
 _ACTIVATIONS = {"tanh": "tanh({})", "logistic": "0.5 + 0.5 * tanh(0.5 * {})"}
-_ADD_VALUES = """\
-for (int i = 0; i < {name}_N_OUTPUTS; i++)
-    y[i] += out[i] * {name}_target_spread[i] + {name}_target_centre[i];"""
 _ADD_TWO_CLASSES = """\
 y[0] += 1 / (1 + exp(out[0]));
 y[1] += 1 / (1 + exp(-out[0]));"""
@@ -24,7 +21,6 @@ for (int i = 0; i < {name}_N_OUTPUTS; i++) y[i] += exp(out[i] - top) / total;"""
 
 def render(record: Record) -> bytes:
     name, classes = _identifier(record.name), record.schema.classes
-    add = _ADD_VALUES if classes is None else _ADD_TWO_CLASSES if len(classes) == 2 else _ADD_CLASSES
     functions = list(_further_functions(record, name))
     return filled(
         "model.c.in",
@@ -41,7 +37,8 @@ def render(record: Record) -> bytes:
             f"static const double {name}_{label}[] = {{\n" + "\n".join(map(numbers, rows)) + "\n};"
             for label, rows in _arrays(record)
         ),
-        add=_indented(add.format(name=name).splitlines()),
+        helpers=filled("floored_log.c.in", name=name) if record.floors else "",
+        add=_indented(_additions(record, name)),
         features=_indented(_features(record, name)),
         networks=_indented(_networks(record, name)),
         declarations="".join("\n" + function.partition("\n{")[0] + ";\n" for function in functions),
@@ -63,6 +60,17 @@ def _features(record: Record, name: str) -> Iterator[str]:
     pairs = zip(record.schema.input_coding.sources, record.indicates.tolist(), strict=True)
     for index, (column, code) in enumerate(pairs):
         yield f"z[{index}] = x[{column}]" + (";" if np.isnan(code) else f" == {code!r};")
+    for index, floor in record.floors.items():
+        yield f"z[{index}] = {name}_floored_log(z[{index}], {floor!r});"
+
+
+def _additions(record: Record, name: str) -> Iterator[str]:
+    if (classes := record.schema.classes) is not None:
+        yield from (_ADD_TWO_CLASSES if len(classes) == 2 else _ADD_CLASSES).format(name=name).splitlines()
+        return
+    for i in range(len(record.output_names)):
+        value = f"out[{i}] * {name}_target_spread[{i}] + {name}_target_centre[{i}]"
+        yield f"y[{i}] += exp({value});" if i in record.logged_targets else f"y[{i}] += {value};"
 
 
 def _networks(record: Record, name: str) -> Iterator[str]:

@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from evojax_nn.data.scaling import floored_log
 from evojax_nn.model.export.record import Record
 from evojax_nn.network.device import DEVICE
 from evojax_nn.network.probability import log_probabilities
@@ -28,10 +29,7 @@ def function_of(record: Record) -> Callable[[Any], jax.Array]:
         if schema.classes is not None:
             mean = jnp.stack([jnp.exp(log_probabilities(each)) for each in outputs]).mean(axis=0).T
         else:
-            centre, spread = (
-                each.astype(scaled.dtype)[None] for each in vars(schema.target_scaling).values()
-            )
-            mean = jnp.stack(outputs).mean(axis=0).T * spread + centre
+            mean = jnp.stack([_targets(record, each.T) for each in outputs]).mean(axis=0)
         # Compiled code cannot raise. A factor, unlike `where`, spoils the row's gradient too.
         for column, codes in record.codes.items():
             matches = (rows[:, column, None] == np.array([codes], rows.dtype)).sum(axis=1, keepdims=True)
@@ -40,6 +38,14 @@ def function_of(record: Record) -> Callable[[Any], jax.Array]:
         return mean.reshape(x.shape[:-1] + (() if is_vector else mean.shape[1:]))
 
     return predict
+
+
+def _targets(record: Record, outputs: jax.Array) -> jax.Array:
+    scaling = record.schema.target_scaling
+    values = outputs * scaling.spread.astype(outputs.dtype)[None] + scaling.centre.astype(outputs.dtype)[None]
+    for column in record.logged_targets:
+        values = values.at[:, column].set(jnp.exp(values[:, column]))
+    return values
 
 
 def _as_floats(x: Any) -> Any:
@@ -56,7 +62,12 @@ def _scaled(record: Record, rows: Any) -> Any:
         rows, codes = rows[:, record.schema.input_coding.sources], record.indicates.astype(rows.dtype)[None]
         rows = xp.where(np.isnan(codes), rows, (rows == codes).astype(rows.dtype))
     # An unused input may have a scale that float32 cannot hold, and a weight of 0 would not remove its NaN.
-    is_used = np.any([network.uses_input for network in record.networks], axis=0, keepdims=True)
+    is_used = record.uses_input[None]
+    if floors := {index: floor for index, floor in record.floors.items() if is_used[0, index]}:
+        columns = (
+            floored_log(x, floors[at]) if at in floors else x for at, x in enumerate(xp.unstack(rows, axis=1))
+        )
+        rows = xp.stack(list(columns), axis=1)
     centre, spread = np.where(is_used, scaling.centre, 0), np.where(is_used, scaling.spread, np.inf)
     # The centre's rounding error is put right after the division. Before it, XLA would merge the two.
     rounded = centre.astype(rows.dtype)

@@ -10,6 +10,7 @@ from evojax_nn.model.export.source import filled
 
 TERMS_A_LINE = 3
 _FUNCTIONS = {"tanh": r"\tanh", "logistic": r"\operatorname{logistic}"}
+_FLOORED_LOG = r"\operatorname{flog}"
 _ESCAPES = str.maketrans(
     {character: rf"\{character}" for character in "#$%&_{}"}
     | {"\\": r"\textbackslash{}", "^": r"\textasciicircum{}", "~": r"\textasciitilde{}"}
@@ -56,12 +57,17 @@ def _legend(record: Record, used: np.ndarray) -> Iterator[tuple[str, str]]:
         )
     if any(layer.activation == "logistic" for layer in record.layers[0]):
         yield _FUNCTIONS["logistic"] + "(s)", "$1 / (1 + e^{-s})$"
+    if record.floors.keys() & used.tolist():
+        yield _FLOORED_LOG + "(x, a)", r"$\ln x$ if $x \ge a$, and otherwise $2 \ln a - \ln(2a - x)$"
 
 
 def _formulas(record: Record, used: np.ndarray) -> Iterator[tuple[str, str]]:
     (layers,), schema = record.layers, record.schema
     for index in used:  # Folding the scaling into the weights would cancel the digits of 1e9 plus a fraction.
-        shifted = _sum([(1, _symbol("x", index)), (-schema.input_scaling.centre[index], "")])
+        value = _symbol("x", index)
+        if index in record.floors:
+            value = rf"{_FLOORED_LOG}({value}, {_number(record.floors[index])})"
+        shifted = _sum([(1, value), (-schema.input_scaling.centre[index], "")])
         yield _symbol("z", index), rf"\frac{{{shifted}}}{{{_number(schema.input_scaling.spread[index])}}}"
     letters = ["z", *(f"h^{{({depth})}}" if len(layers) > 2 else "h" for depth in range(1, len(layers))), "u"]
     for layer, source, target in zip(layers, letters, letters[1:], strict=False):
@@ -73,7 +79,8 @@ def _formulas(record: Record, used: np.ndarray) -> Iterator[tuple[str, str]]:
     if schema.classes is None:
         for index, output in enumerate(outputs):
             spread, centre = schema.target_scaling.spread[index], schema.target_scaling.centre[index]
-            yield _symbol("y", index), _sum([(spread, output), (centre, "")])
+            value = _sum([(spread, output), (centre, "")])
+            yield _symbol("y", index), rf"\exp({value})" if index in record.logged_targets else value
         return
     odds = ["1"] * (len(outputs) == 1) + [rf"\exp({output})" for output in outputs]
     yield "S", _sum([(1, each) for each in odds])

@@ -15,7 +15,9 @@ def render(record: Record) -> bytes:
         predict=filled(
             "classify.py.in" if is_classifier else "regress.py.in",
             shape="[:, 0]" if schema.target_coding.is_vector else "",
+            logged=record.logged_targets,
         ),
+        floors=record.floors,
         arrays="\n".join(
             f"_{label.upper()} = np.array([\n{numbers(values)}\n])"
             for label, values in record.scaling.items()

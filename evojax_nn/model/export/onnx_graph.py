@@ -72,7 +72,17 @@ def _centred_inputs(node: _Graph, record: Record) -> str:
         features = node("Gather", features, record.schema.input_coding.sources, axis=1)
         indicators = node("Cast", node("Equal", features, codes), to=TensorProto.DOUBLE)
         features = node("Where", np.isnan(codes), features, indicators)
+    if record.floors:
+        floors = np.array([record.floors.get(index, 1.0) for index in range(len(codes))])
+        features = node("Where", scaling.logged, _floored_log(node, features, floors), features)
     return node("Sum", features, -scaling.centre)
+
+
+def _floored_log(node: _Graph, x: str, floors: np.ndarray) -> str:
+    logarithm = node("Log", node("Max", x, node("Sum", node("Neg", x), 2 * floors)))
+    return node(
+        "Where", node("Less", x, floors), node("Sum", node("Neg", logarithm), 2 * np.log(floors)), logarithm
+    )
 
 
 def _is_accepted(node: _Graph, record: Record) -> str:
@@ -98,7 +108,8 @@ def _network(node: _Graph, record: Record, layers: list[Layer], values: str) -> 
             values = node({"tanh": "Tanh", "logistic": "Sigmoid"}[layer.activation], values)
     classes, scaling = record.schema.classes, record.schema.target_scaling
     if classes is None:
-        return node("Gemm", values, np.diag(scaling.spread), scaling.centre)
+        values = node("Gemm", values, np.diag(scaling.spread), scaling.centre)
+        return node("Where", scaling.logged, node("Exp", values), values) if scaling.floors else values
     return node("Softmax", node("Mul", values, [0.0, 1.0]) if len(classes) == 2 else values, axis=1)
 
 

@@ -38,10 +38,24 @@ class Record:
     def scaling(self) -> dict[str, np.ndarray]:
         """`input_centre` and `input_spread`, and the same for the target unless it holds classes."""
         return {
-            f"{side}_{part}": values
+            f"{side}_{part}": getattr(getattr(self.schema, f"{side}_scaling"), part)
             for side in (("input", "target") if self.schema.classes is None else ("input",))
-            for part, values in vars(getattr(self.schema, f"{side}_scaling")).items()
+            for part in ("centre", "spread")
         }
+
+    @cached_property
+    def uses_input(self) -> np.ndarray:
+        """For each of the networks' inputs, whether it reaches an output."""
+        return np.logical_or.reduce([network.uses_input for network in self.networks])
+
+    @cached_property
+    def floors(self) -> dict[int, float]:
+        """The floor of each of the networks' inputs that is logged."""
+        return dict(self.schema.input_scaling.floors)
+
+    @cached_property
+    def logged_targets(self) -> list[int]:
+        return [column for column, _ in self.schema.target_scaling.floors]
 
     @property
     def output_names(self) -> list[str]:
