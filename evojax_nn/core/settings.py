@@ -1,11 +1,11 @@
 """The kinds of number that a method's settings can be, as annotations that carry their own check."""
 
 import math
+import sys
 from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Annotated, Any
 
-import jax
 import numpy as np
 
 MAX_COUNT = 2**31 - 1
@@ -27,7 +27,8 @@ class Number:
 
         Under the caller's `jit` or `vmap` the value is unknown, and only its shape and type can be checked.
         """
-        if isinstance(value, jax.core.Tracer):
+        # Models check numbers here too, and must not import JAX. Without it, there are no tracers.
+        if (jax := sys.modules.get("jax")) and isinstance(value, jax.core.Tracer):
             return self._checked_tracer(name, value)
         if value is None and self.optional:
             return None
@@ -42,7 +43,7 @@ class Number:
         if self.static:
             raise ValueError(f"{name} sets the shape of the program, so `jit` and `vmap` cannot trace it.")
         if value.shape or (self.whole and value.dtype.kind not in "iu"):
-            raise ValueError(f"{name} must be {self.description}, not {jax.typeof(value).str_short()}.")
+            raise ValueError(f"{name} must be {self.description}, not {value.aval.str_short()}.")
         return value
 
 
