@@ -59,6 +59,13 @@ Probability = Annotated[float, Number(0, 1, "a number from 0 to 1")]
 OptionalProbability = Annotated[float | None, Number(0, 1, "None or a number from 0 to 1", optional=True)]
 
 
+def as_dtype(dtype: Any) -> np.dtype:
+    name = getattr(dtype, "__name__", str(dtype))
+    if name not in ("float32", "float64"):
+        raise ValueError(f"dtype must be 'float32' or 'float64', not {dtype!r}.")
+    return np.dtype(name)
+
+
 def as_flag(name: str, value: Any) -> bool:
     if not isinstance(value, bool | np.bool_):
         raise ValueError(f"{name} must be True or False, not {value!r}.")

@@ -11,7 +11,7 @@ import numpy as np
 
 import evojax_nn.model.export as formats
 from evojax_nn.core.outputs import PathLike, check_output
-from evojax_nn.core.settings import Number
+from evojax_nn.core.settings import Number, as_dtype
 from evojax_nn.data.coding import printable
 from evojax_nn.data.schema import Schema
 from evojax_nn.model import storage
@@ -122,15 +122,22 @@ class Model:
         check_output(path, storage.KIND, overwrite)
         storage.write(path, self.networks, self.schema, self.calibration)
 
-    def export(self, path: PathLike, name: str | None = None, *, overwrite: bool = False) -> None:
+    def export(
+        self, path: PathLike, name: str | None = None, *, dtype: Any = "float64", overwrite: bool = False
+    ) -> None:
         """Write a file that predicts without this package: C99, Python, ONNX or a LaTeX formula.
 
         Args:
-            path: Its suffix chooses the format: `.c`, `.py`, `.onnx` or `.tex`.
+            path: Its suffix chooses the format: `.c`, its header `.h`, `.py`, `.onnx` or `.tex`.
             name: What the C functions begin with, and the ONNX graph's name. By default the file's.
+            dtype: What C computes in: "float64" or "float32". A float32 file states how far it deviates from
+                `predict`. Give a `.c` file and its header the same name and type.
             overwrite: Replace a file that is not an earlier export in this format, too.
         """
-        formats.write(path, Record(self.networks, self.schema, name or Path(path).stem), overwrite)
+        record = Record(
+            self.networks, self.schema, self.predict_rows, name or Path(path).stem, as_dtype(dtype).type
+        )
+        formats.write(path, record, overwrite)
 
     def to_jax(self) -> Callable[[Any], "jax.Array"]:
         """A pure function for `jit`, `vmap` and `grad`, from inputs on a last axis to predictions.
@@ -140,7 +147,7 @@ class Model:
         """
         from evojax_nn.model.export.jax_function import function_of  # Nothing else in a model needs JAX.
 
-        return function_of(Record(self.networks, self.schema))
+        return function_of(Record(self.networks, self.schema, self.predict_rows))
 
     def predict_rows(self, rows: np.ndarray) -> np.ndarray:
         """Rows by outputs, or by class probabilities, for a float64 matrix that is already checked."""

@@ -9,7 +9,7 @@ import numpy as np
 from evojax_nn.core.backend import Backend
 from evojax_nn.core.method import Method
 from evojax_nn.core.objective import Objective
-from evojax_nn.core.settings import POSITIVE, Number, as_flag
+from evojax_nn.core.settings import POSITIVE, Number, as_dtype, as_flag
 from evojax_nn.data.dataset import Dataset
 from evojax_nn.methods import BGA, CG, LM, RGA
 from evojax_nn.network.architecture import Architecture
@@ -76,12 +76,9 @@ def as_stages(stages: Any, objective: Objective) -> tuple[Method, ...]:
 
 
 def _as_dtype(dtype: Any) -> np.dtype:
-    name = getattr(dtype, "__name__", str(dtype))
-    if name not in ("float32", "float64"):
-        raise ValueError(f"dtype must be 'float32' or 'float64', not {dtype!r}.")
-    if name == "float64" and not Backend.current().has_float64:
+    if as_dtype(dtype) == np.float64 and not Backend.current().has_float64:
         raise ValueError("A TPU has no float64. Use dtype='float32'.")
-    return np.dtype(name)
+    return as_dtype(dtype)
 
 
 def _as_start_range(init: Any) -> float | None:

@@ -61,8 +61,8 @@ def test_force_never_replaces_an_input(command):
 
 
 def test_a_name_may_begin_with_a_tilde(command):
-    command("export", "m.npz", "~model.c")
-    assert "model_predict" in Path("~model.c").read_text()
+    command("export", "m.npz", "~model.c", "--dtype", "float32")
+    assert "model_predict(const float *x" in Path("~model.c").read_text()
 
 
 @pytest.mark.parametrize("separator", [",", ";", "\t"])

@@ -65,6 +65,15 @@ def test_a_read_only_file_is_never_replaced(suffix, tmp_path):
     assert path.read_bytes() == before
 
 
+def test_a_header_replaces_a_header_and_not_the_users_own(tmp_path):
+    write(path := tmp_path / "m.h")
+    write(path, dtype="float32")
+    assert "const float *x" in path.read_text()
+    path.write_text("int m_predict(const double *x, double *y);")
+    with pytest.raises(ValueError, match="would be lost"):
+        write(path)
+
+
 @pytest.mark.parametrize("name", ["model-1.npz", "model-2.npz"])
 def test_models_of_earlier_formats_are_recognised(name, tmp_path):
     write(path := shutil.copy(FILES / name, tmp_path))

@@ -15,8 +15,10 @@ import numpy as np
 import onnx
 import onnxruntime
 import pandas as pd
+import polars as pl
 import pyarrow as pa
 import pytest
+from exports import STRICT, c_library, coded, exported, needs_c
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from models import AWKWARD, built, cases, with_random_logarithms
@@ -25,8 +27,6 @@ from onnx.reference import ReferenceEvaluator
 CASES = cases()
 SINGLE = [name for name, case in CASES.items() if len(case.model.networks) == 1]
 every_case = pytest.mark.parametrize("name", CASES)
-needs_c = pytest.mark.skipif(not shutil.which("cc"), reason="There is no C compiler.")
-STRICT = ["cc", "-std=c99", "-Wall", "-Wextra", "-pedantic", "-Werror", "-O2"]
 
 
 def assert_matches(found, model, X, tolerance=1e-12):
@@ -35,35 +35,12 @@ def assert_matches(found, model, X, tolerance=1e-12):
     assert (np.abs(found - expected) <= tolerance * np.abs(expected).max(axis=0)).all()
 
 
-def coded(X):
-    """As the docs say: text becomes its position in sorted order, and numbers stay."""
-    return np.column_stack(
-        [
-            np.unique(column.tolist(), return_inverse=True)[1] if isinstance(column[0], str) else column
-            for _, column in pd.DataFrame(X).items()
-        ]
-    ).astype(float)
-
-
 def spoiled(X):
     """Copies of a row of the table with categories, each with the bad value's column."""
     for column, value in [(1, len(AWKWARD)), (1, -1), (1, 0.5), (2, 3), (2, 0), (3, 2), (3, np.nan)]:
         row = coded(X)[0]
         row[column] = value
         yield column, row
-
-
-def exported(model, path, **options):
-    model.export(path, **options)
-    return str(path)
-
-
-def c_library(model, folder):
-    source = exported(model, folder / "m.c")
-    subprocess.run([*STRICT, "-shared", "-fPIC", source, "-o", folder / "m.so", "-lm"], check=True)
-    library, vector = ctypes.CDLL(str(folder / "m.so")), np.ctypeslib.ndpointer(np.float64, flags="C")
-    library.m_predict.argtypes = vector, vector
-    return library
 
 
 def c_strings(library, name, count):
@@ -165,7 +142,13 @@ def test_python_takes_the_spellings_and_frames_that_the_model_takes(tmp_path):
     predict = runpy.run_path(exported(model, tmp_path / "m.py"))["predict"]
     rows = [["cafe\u0301\u00a0 noir ", 1, "TRUE", "1_11"], ["\ttea", "2.0", 0, "b"]]
     np.testing.assert_allclose(predict(rows), model.predict(rows), rtol=1e-12)
-    assert_matches(predict(pa.table(X.iloc[:, ::-1])), model, X)
+    shuffled = X.iloc[:, ::-1]
+    for table in (
+        pa.table(shuffled),
+        pl.from_arrow(pa.table(shuffled.astype(object))),
+        [row for _, row in shuffled.iterrows()],
+    ):
+        assert_matches(predict(table), model, X)
     with pytest.raises(ValueError, match="did not see"):
         predict([["tea", 1, True, "11_1"]])
 
@@ -374,7 +357,7 @@ def test_an_unused_input_of_any_scale_has_no_effect_in_float32():
 
 
 @pytest.mark.parametrize(
-    ("file", "message"), [("m.npz", r"\.c, \.py, \.onnx, \.tex"), ("m.tex", "mean of 4")]
+    ("file", "message"), [("m.npz", r"\.c, \.h, \.py, \.onnx, \.tex"), ("m.tex", "mean of 4")]
 )
 def test_a_refused_export_leaves_the_file_alone(file, message, tmp_path):
     (tmp_path / file).write_text("before")

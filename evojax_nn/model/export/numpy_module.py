@@ -17,10 +17,11 @@ def render(record: Record) -> bytes:
             shape="[:, 0]" if schema.target_coding.is_vector else "",
             logged=record.logged_targets,
         ),
+        outside_range=filled("outside_range.py.in") if record.range else "",
         floors=record.floors,
         arrays="\n".join(
             f"_{label.upper()} = np.array([\n{numbers(values)}\n])"
-            for label, values in record.scaling.items()
+            for label, values in (record.scaling | record.range).items()
         ),
         networks="\n".join(f"    [\n{''.join(map(_layer, layers))}    ]," for layers in record.layers),
     ).encode()

@@ -1,5 +1,6 @@
 """What every format is written from: plain layers, and the columns on either side of them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -23,11 +24,19 @@ class Layer(NamedTuple):
 
 @dataclass(frozen=True)
 class Record:
-    """`name` tells this model from others in one program."""
+    """A model, and how to export it.
+
+    Attributes:
+        predict_rows: The model's own, against which an export measures itself.
+        name: What tells this model from others in one program.
+        dtype: What the export computes in.
+    """
 
     networks: tuple[Network, ...]
     schema: Schema
+    predict_rows: Callable[[np.ndarray], np.ndarray]
     name: str = "model"
+    dtype: type[np.floating] = np.float64
 
     @cached_property
     def layers(self) -> list[list[Layer]]:
@@ -42,6 +51,12 @@ class Record:
             for side in (("input", "target") if self.schema.classes is None else ("input",))
             for part in ("centre", "spread")
         }
+
+    @property
+    def range(self) -> dict[str, np.ndarray]:
+        """`input_low` and `input_high`, unless the model's file is too old to hold them."""
+        ends = self.schema.input_range
+        return {} if ends is None else {"input_low": ends[0], "input_high": ends[1]}
 
     @cached_property
     def uses_input(self) -> np.ndarray:
