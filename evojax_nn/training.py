@@ -14,16 +14,15 @@ from evojax_nn.core.settings import Number
 from evojax_nn.data.dataset import Dataset
 from evojax_nn.data.splits import hold_out
 from evojax_nn.data.table import as_table, as_targets
-from evojax_nn.engine.batch import Layout
-from evojax_nn.engine.controls import Controls, stages_identity
-from evojax_nn.engine.driver import drive
-from evojax_nn.engine.pool import MAX_CHUNK_STEPS, Pool, Runs, stacked
+from evojax_nn.engine.controls import Controls
+from evojax_nn.engine.execute import execute
+from evojax_nn.engine.spec import RunSpec
 from evojax_nn.model import Model
 from evojax_nn.network.architecture import Architecture
 from evojax_nn.network.custom_loss import LossFunction
 from evojax_nn.problem.build import build_problem
 from evojax_nn.problem.options import SEED, Options, as_architecture, as_hidden, as_stages
-from evojax_nn.problem.run import Run
+from evojax_nn.problem.run import Outcomes, Run
 
 _SHARE = Number(1e-9, 1 - 1e-9, "a share of the rows between 0 and 1, or a pair (X, y)")
 
@@ -56,7 +55,8 @@ def train(
         X: Inputs, rows by columns, in any units: an array, a list or a data frame.
         y: Targets: one column or several.
         hidden: The nodes in the hidden layer, or in each of several, such as `(12, 8)`.
-        stages: The methods, in order. By default `BGA()`, then `LM()` (for a custom loss, CG or RGA).
+        stages: The methods, in order. By default `BGA()` chooses the structure, unless there is a
+            `start`, and then `LM(decay="evidence")` trains it. For a custom loss, CG or RGA does.
         seed: Decides all randomness.
         task: "regression" or "classification". By default text, booleans and categoricals are classes, and
             numbers are not.
@@ -94,17 +94,18 @@ def train(
 
     with jax.enable_x64(options.dtype == np.float64):
         problem = build_problem(*_split(data, validation, seed), architecture, options, start)
-        methods = as_stages(stages, problem.objective)
+        methods = as_stages(stages, problem.objective, has_start=start is not None)
 
-    def identity() -> dict[str, str]:
-        origin = fingerprint.of_arrays(*first) if first else "None"
-        own = {"call": "train", "hidden": str(architecture.hidden), "seed": str(seed), "start": origin}
-        return own | problem.identity() | stages_identity(methods)
-
-    runs = Runs(stacked([methods], options.dtype), np.array([seed], np.uint32))
-    pool = Pool(problem.objective, runs, Layout(history_length=MAX_CHUNK_STEPS), [1] * len(methods), first)
-    drive([pool], 1, controls.progress, controls.deadline, controls.checkpoint(identity))
-    return Run.from_ledger(problem, pool.ledger, 0)
+    controls.describe = lambda: problem.described(
+        "train",
+        () if stages is None else methods,
+        hidden=architecture.hidden,
+        seed=seed,
+        start=first and fingerprint.of_arrays(*first),
+    )
+    spec = RunSpec(problem.objective, methods, np.array([seed], np.uint32), first)
+    (results,) = execute([spec], controls, history=True, max_runs=1)
+    return Outcomes.of(problem, architecture, results).run(0)
 
 
 def _architecture_of(

@@ -1,7 +1,10 @@
 import os
+from dataclasses import replace
 
 import jax
 import pytest
+
+from evojax_nn.core.backend import BACKENDS, Backend
 
 # Or the first worker takes most of a GPU's memory from the others.
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
@@ -13,6 +16,16 @@ def _temporary_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("EVOJAX_NN_CACHE", str(tmp_path_factory.mktemp("cache")))
         yield
+
+
+@pytest.fixture
+def use_backend(monkeypatch):
+    """A function that makes this machine's device be treated as another kind, or with other settings."""
+
+    def use(backend=None, **changes):
+        monkeypatch.setitem(BACKENDS, jax.default_backend(), replace(backend or Backend.current(), **changes))
+
+    return use
 
 
 @pytest.fixture

@@ -12,6 +12,7 @@ import evojax_nn
 from evojax_nn.data.dataset import Dataset
 from evojax_nn.data.table import as_table, as_targets
 from evojax_nn.engine.compiler import compiler_options
+from evojax_nn.engine.layout import Layout
 from evojax_nn.network.architecture import Architecture
 from evojax_nn.problem.build import build_problem
 from evojax_nn.problem.options import Options
@@ -56,7 +57,11 @@ def _jit(function, options, static):
 
 def compiled(function, method, objective, *static):
     """`function` under the compiler options that the package would use."""
-    return _jit(function, tuple(compiler_options(method, objective).items()), static)
+    return _jit(
+        function,
+        tuple(compiler_options(Layout.of(objective.backend, 1, False), method, objective).items()),
+        static,
+    )
 
 
 def problem_of(X, y, hidden=(4,), activation="tanh", output="linear", sample_weight=None, **given):

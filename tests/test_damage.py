@@ -78,7 +78,7 @@ def test_arrays_and_header_values_of_the_wrong_kind_are_refused_or_harmless(arch
     changes = [
         {name: other}
         for name, array in arrays.items()
-        if "/0/" not in name  # A batch of another shape is that of another machine, and starts anew.
+        if "/stage " not in name  # A state of another shape is that of another release, and starts anew.
         for other in (np.zeros((10**12, 0)), np.array("text"), np.r_[array.ravel(), array.ravel()])
     ] + [
         {"header": np.frombuffer(json.dumps(header | {name: other}).encode(), np.uint8)}

@@ -13,7 +13,7 @@ from helpers import compiled, curve, problem_of, r2
 import evojax_nn as enn
 from evojax_nn import Status
 from evojax_nn.core import loop
-from evojax_nn.engine import driver, progress
+from evojax_nn.engine import controls, progress
 from evojax_nn.network import blocks
 
 X, y = curve()
@@ -107,7 +107,7 @@ def test_a_validation_share_keeps_equal_rows_together_and_out_of_the_scaling():
 def test_chunks_change_no_bit(monkeypatch):
     stages = [enn.BGA(steps=20), enn.LM(steps=20)]
     whole = lm(stages=stages)
-    monkeypatch.setattr(driver, "CHUNK_SECONDS", 0)
+    monkeypatch.setattr(controls, "CHUNK_SECONDS", 0)
     chunked = lm(stages=stages)
     np.testing.assert_array_equal(chunked.model.networks[0].weights, whole.model.networks[0].weights)
     np.testing.assert_array_equal(chunked.history.loss, whole.history.loss)

@@ -1,7 +1,7 @@
 """The protocol that every training method follows."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import (
     Any,
     ClassVar,
@@ -95,6 +95,11 @@ class Method(ABC, Generic[State]):
     def described(self) -> dict[str, Any]:
         """The settings, as values that print the same in every process."""
         return dict(vars(self))
+
+    def changed_settings(self) -> dict[str, Any]:
+        """Those of `described` that differ from their defaults."""
+        names = [each.name for each in fields(self) if getattr(self, each.name) != each.default]
+        return {name: self.described()[name] for name in names}
 
     @property
     def proposes_scores(self) -> bool:

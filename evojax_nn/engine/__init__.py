@@ -1,1 +1,1 @@
-"""The host side of a run: compilation, chunks, progress and files."""
+"""The one executor. `execute` takes runs as values, and groups, pads, batches, compiles and saves them."""

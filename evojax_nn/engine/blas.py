@@ -2,24 +2,27 @@
 
 import threading
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import cache
 from typing import Any
 
-# From about this size up, one matrix gains from several threads.
-MIN_THREADED_WEIGHTS = 1000
+# OpenBLAS starts no threads for a matrix below the first size, and gains from them above the second.
+SERIAL_WEIGHTS, THREADED_WEIGHTS = 32, 1000
 
 _lock, _limit = threading.Lock(), ExitStack()
 _holders = 0
+# threadpoolctl 3.8 lets only the thread that set a limit lift it, and callers may overlap in any order.
+_keeper = ThreadPoolExecutor(1, "evojax_nn BLAS limit")
 
 
 @contextmanager
 def one_thread() -> Iterator[None]:
-    """The limit holds for the whole process, so the first thread in sets it and the last one out lifts it."""
+    """The limit holds for the whole process, so the first caller in sets it and the last one out lifts it."""
     global _holders
     with _lock:
         if not _holders:
-            _limit.enter_context(_libraries().limit(limits=1))
+            _keeper.submit(lambda: _limit.enter_context(_libraries().limit(limits=1))).result()
         _holders += 1
     try:
         yield
@@ -27,7 +30,7 @@ def one_thread() -> Iterator[None]:
         with _lock:
             _holders -= 1
             if not _holders:
-                _limit.close()
+                _keeper.submit(_limit.close).result()
 
 
 @cache

@@ -1,66 +1,82 @@
-"""The file from which a run or a sweep resumes. docs/checkpoints.md describes it."""
+"""The file from which a call resumes. docs/checkpoints.md describes it."""
 
-from collections.abc import Sequence
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from time import perf_counter
 
 import jax
 
-from evojax_nn.core.archive import PathLike, read_archive, write_archive
-from evojax_nn.engine.ledger import nested, under
-from evojax_nn.engine.work import Work
+from evojax_nn.core.archive import read_archive, write_archive
+from evojax_nn.core.arrays import Arrays, nested
+from evojax_nn.engine import migration
 
-VERSION = 1
+VERSION = 2
 MIN_SECONDS_APART = 2.0
 MAX_SHARE_OF_TIME = 0.05
 
 
 class Checkpoint:
-    """`identity` holds all that decides the result, by name. A file that differs in any of it is refused."""
+    """Named sections of arrays, which belong to one call.
 
-    def __init__(self, path: PathLike, identity: dict[str, str]) -> None:
-        self.path, self.identity = Path(path).expanduser(), identity
-        self.due = 0.0
-        self.n_shares: int | None = None  # Into how many pools each group of runs was dealt.
-        self._saved = None
-        if self.path.exists():
-            header, self._saved = read_archive(self.path, "checkpoint", VERSION)
-            saved, self.n_shares = header.get("identity"), header.get("shares")
-            if not (
-                isinstance(saved, dict) and isinstance(self.n_shares, int | None) and (self.n_shares or 1) > 0
-            ):
-                raise ValueError(f"{self.path} is a damaged checkpoint: its header is not as written.")
-            self._check(saved)
+    `call` describes the call by the names that users know, and a file that differs in any is refused. A name
+    that only one side has is not compared, so that a later release can add or drop one.
+    """
 
-    def resume(self, works: Sequence[Work]) -> None:
-        """Restore `works` from the file. Without one, write it, so that a bad path fails before any work."""
-        if self._saved is None:
-            return self.save(works)
+    def __init__(self, path: Path, call: dict[str, str]) -> None:
+        self.path, self.call = path, call
+        self.sections: dict[str, Arrays] = {}
+        self.unmigrated: list[migration.OldRuns] = []
+        self.due = perf_counter() + MIN_SECONDS_APART
+        if not path.exists():
+            self._write()  # So that a bad path fails before any work.
+            return
+        header, arrays = read_archive(path, "checkpoint", VERSION)
+        with self.reading():
+            if header["version"] == 1:
+                header, arrays, self.unmigrated = migration.migrated_file(header, arrays, call)
+            saved = header["call"] | {"call": header["call"]["call"]}  # Every release writes this name.
+            changes = [
+                f"{name} was {saved[name]}, and is now {value}"
+                for name, value in call.items()
+                if saved.get(name, value) != value
+            ]
+            for name, array in arrays.items():
+                section, member = name.split("/", 1)
+                self.sections.setdefault(section, {})[member] = array
+        if changes:
+            raise ValueError(
+                f"{path} belongs to another call: {'; '.join(changes)}. Choose another path, or delete it."
+            )
+
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        """Whatever goes wrong with the file's contents inside this block is reported as damage."""
         try:
-            for index, work in enumerate(works):
-                work.restore(under(index, self._saved))
+            yield
         except KeyError as error:
             raise ValueError(f"{self.path} is a damaged checkpoint: it lacks {error}.") from error
-        except (IndexError, TypeError, ValueError) as error:
+        except (AttributeError, IndexError, TypeError, ValueError) as error:
             raise ValueError(f"{self.path} is a damaged checkpoint: {error}.") from error
-        self._saved, self.due = None, perf_counter() + MIN_SECONDS_APART
 
-    def save(self, works: Sequence[Work]) -> None:
+    def save(self, sections: dict[str, Arrays]) -> None:
+        """Replace these sections. If the disk fails, training goes on, and the next save tries again."""
         started = perf_counter()
-        arrays = {
-            name: array for i, work in enumerate(works) for name, array in nested(i, work.to_arrays()).items()
-        }
-        header = {"identity": self.identity, "shares": self.n_shares, "jax": jax.__version__}
-        write_archive(self.path, "checkpoint", VERSION, header, arrays)
+        self.sections |= sections
+        try:
+            self._write()
+        except OSError as error:
+            warnings.warn(
+                f"The checkpoint {self.path} could not be written, and still holds its earlier state: "
+                f"{error.strerror or error}.",
+                RuntimeWarning,
+                stacklevel=2,
+            )
         self.due = perf_counter() + max(MIN_SECONDS_APART, (perf_counter() - started) / MAX_SHARE_OF_TIME)
 
-    def _check(self, saved: dict[str, str]) -> None:
-        if differing := [
-            name for name in self.identity | saved if saved.get(name) != self.identity.get(name)
-        ]:
-            changes = "; ".join(
-                f"{name} was {saved.get(name)}, and is now {self.identity.get(name)}" for name in differing
-            )
-            raise ValueError(
-                f"{self.path} belongs to another call: {changes}. Choose another path, or delete it."
-            )
+    def _write(self) -> None:
+        arrays: Arrays = {}
+        for name, section in self.sections.items():
+            arrays |= nested(name, section)
+        write_archive(self.path, "checkpoint", VERSION, {"call": self.call, "jax": jax.__version__}, arrays)

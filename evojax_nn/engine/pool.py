@@ -1,164 +1,110 @@
-"""Runs that share compiled programs, moved through their stages a batch at a time.
-
-Each stage has a fixed number of slots. After every chunk of steps, finished runs leave theirs and waiting
-runs take them, so that a few slow runs never hold up a batch.
-"""
+"""The runs that share their compiled programs, as arrays with a row for each."""
 
 from collections.abc import Sequence
-from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass
-from time import perf_counter
+from dataclasses import replace
+from itertools import accumulate, pairwise
 from typing import Any
 
 import jax
 import numpy as np
-from jax.sharding import PartitionSpec as Spec
 
-from evojax_nn.core.method import Method
 from evojax_nn.core.objective import Candidate
-from evojax_nn.core.status import Status
-from evojax_nn.engine import blas
-from evojax_nn.engine.batch import Jobs, Layout, blank_stages, program
-from evojax_nn.engine.capacity import first_pace, prefers_lockstep
-from evojax_nn.engine.ledger import Arrays, Ledger, nested, under
-from evojax_nn.engine.slots import EMPTY, Slots
+from evojax_nn.engine.program import Jobs
+from evojax_nn.engine.results import Results
+from evojax_nn.engine.spec import RunSpec
 from evojax_nn.engine.transfer import forms_of
+from evojax_nn.network.blocks import Rows
 from evojax_nn.network.objective import NetworkObjective
 
-MAX_CHUNK_STEPS = 1024
-
-
-@dataclass(frozen=True)
-class Runs:
-    """A row a run, in each array and in each leaf of `methods`. `Jobs` describes them."""
-
-    methods: tuple[Method, ...]
-    seeds: np.ndarray
-    tables: np.ndarray | None = None
-    switches: np.ndarray | None = None
-
-
-def stacked(recipes: Sequence[tuple[Method, ...]], dtype: np.dtype) -> tuple[Method, ...]:
-    """Recipes that differ only in their numbers, as one whose leaves have a row for each."""
-    return jax.tree.map(
-        lambda *values: np.array(values, np.int32 if isinstance(values[0], int) else dtype), *recipes
-    )
+# A stack of small tables is filled up to a multiple of this, so that their number seldom needs a new program.
+STACK_STEP, SMALL_TABLE_BYTES = 16, 2**16
 
 
 class Pool:
-    def __init__(
-        self,
-        objective: NetworkObjective,
-        runs: Runs,
-        layout: Layout,
-        n_slots: list[int],
-        start: Candidate | None = None,
-    ) -> None:
-        self.objective, self.runs, self.layout = objective, runs, layout
-        self.ledger = Ledger.blank(len(runs.seeds), objective.allowed.shape[-1], objective.baseline.dtype)
-        self._has_start = start is not None
-        if start is not None:
-            self.ledger.weights[:], self.ledger.active[:] = start
-        self._slots = [
-            Slots.empty(count, first_pace(method, objective))
-            for method, count in zip(runs.methods, n_slots, strict=True)
-        ]
-        self._chunks, self._resident = 0, objective
+    """The runs of some specs, end to end.
 
-    @property
-    def is_finished(self) -> bool:
-        return bool(self.ledger.position.min() == len(self._slots))
+    Attributes:
+        ranks: The place of each spec in the caller's list. Earlier ones run first.
+        spans: The runs of each spec.
+        owner: For each run, the index of its spec.
+        tables: The distinct tables, as one objective without a mask. If there are several, they are stacked.
+        has_start: Which runs start their first stage from their row of `results`, and not at random.
+        is_held: Which runs may not begin yet, since they wait for their start.
+        is_local: Which runs this process trains.
+    """
 
-    def progress(self) -> tuple[int, int]:
-        """The steps taken or skipped, and the steps planned."""
-        planned = np.array([method.steps for method in self.runs.methods], np.int64)
-        passed = planned[np.arange(len(planned))[:, None] < self.ledger.position].sum()
-        return int(passed + sum(slots.steps.sum() for slots in self._slots)), int(planned.sum())
+    def __init__(self, specs: Sequence[RunSpec], ranks: Sequence[int]) -> None:
+        self.specs, self.ranks, first = specs, ranks, specs[0].objective
+        counts = [len(spec.seeds) for spec in specs]
+        self.spans = [slice(*ends) for ends in pairwise(accumulate(counts, initial=0))]
+        self.owner = np.arange(len(specs)).repeat(counts)
+        self.results = Results.blank(len(self.owner), first.architecture.n_weights, first.baseline.dtype)
+        self.has_start = np.array([spec.start is not None for spec in specs])[self.owner]
+        self.is_held = np.array([isinstance(spec.start, RunSpec) for spec in specs])[self.owner]
+        self.is_local = np.ones(len(self.owner), bool)
+        for spec, runs in zip(specs, self.spans, strict=True):
+            if isinstance(spec.start, Candidate):
+                self.results.weights[runs], self.results.active[runs] = spec.start
 
-    def advance(self, seconds: float) -> None:
-        """Run one stage's batch for about that long."""
-        position, started = self._next_stage(), perf_counter()
-        slots = self._slots[position]
-        is_new = slots.fill(self.ledger.position == position, len(self.layout.devices) or 1)
-        occupied = slots.occupied
-        most = self.layout.history_length or MAX_CHUNK_STEPS
-        n_steps = min(max(int(slots.pace * seconds / occupied.sum()), 1), most)
-        self._chunks += 1
-        with jax.enable_x64(self.ledger.weights.dtype == np.float64), self._threads(position):
-            # On one device, a short run is over sooner without this copy, and a long one with it.
-            if self._chunks == (1 if self.layout.devices else 2):
-                self._resident = self.layout.placed(self.objective, Spec())
-            jobs = self._jobs(position, is_new, n_steps * occupied)
-            batch = jobs, blank_stages(self.objective, jobs) if slots.stages is None else slots.stages
-            if self.layout.devices:
-                batch = self.layout.placed(batch, Spec("runs"))
-            slots.stages, records = program(self.layout, jobs.method, self.objective)(self._resident, *batch)
-            taken = self._collect(position, records)
-        slots.pace = max(taken, 1) / (perf_counter() - started)
-        if self.is_finished:
-            self._resident = self.objective
+        def column(*values: Any) -> np.ndarray:
+            return np.array(values, np.int32 if isinstance(values[0], int) else first.baseline.dtype)
 
-    def _threads(self, position: int) -> AbstractContextManager[None]:
-        is_small = self.ledger.weights.shape[1] < blas.MIN_THREADED_WEIGHTS
-        is_crowded = self.runs.methods[position].uses_lapack and (is_small or not self.layout.alone)
-        return blas.one_thread() if is_crowded and not prefers_lockstep() else nullcontext()
+        self.stages = jax.tree.map(column, *(spec.stages for spec in specs))
+        self.seeds = np.concatenate([spec.seeds for spec in specs])
+        self._allowed = np.array([spec.objective.allowed for spec in specs])
+        self.tables, self.table_of = _tables(specs)
 
-    def _next_stage(self) -> int:
-        """The last stage with runs enough to fill its slots, or else the first with any."""
-        loads = np.bincount(self.ledger.position, minlength=len(self._slots))
-        full = [position for position, slots in enumerate(self._slots) if loads[position] >= len(slots.runs)]
-        return full[-1] if full else int(np.flatnonzero(loads)[0])
+    def is_due(self, position: int) -> np.ndarray:
+        """Which runs are in that stage, or are ready to enter it."""
+        return (self.results.position == position) & self.is_local & ~self.is_held
 
-    def _jobs(self, position: int, is_new: np.ndarray, n_steps: np.ndarray) -> Jobs:
-        rows = self._slots[position].runs  # An empty slot gets the last run's, and takes no step.
-        own = self.runs.methods[position], self.runs.seeds, self.runs.tables, self.runs.switches
-        method, seed, table, switches = jax.tree.map(lambda leaf: leaf[rows], own)
-        has_start = (self.ledger.status[rows] != Status.NOT_STARTED.value) | self._has_start
-        # Only a first stage that a checkpoint could not restore has new runs of both kinds.
-        is_mixed = self.layout.any_start or (not (position or self._has_start) and has_start[is_new].any())
-        start = self.ledger.candidate(rows) if position or self._has_start or is_mixed else None
-        is_random = ~has_start if is_mixed else None
-        positions = np.full_like(seed, position)
+    def jobs(self, position: int, runs: np.ndarray, is_new: np.ndarray, n_steps: np.ndarray) -> Jobs:
+        """What the program needs to know of those runs, in that stage."""
+        owner, has_start = self.owner[runs], self.has_start | (position > 0)
+        method, table = jax.tree.map(lambda leaf: leaf[owner], (self.stages[position], self.table_of))
         return Jobs(
-            method, seed, positions, table, switches, start, is_random, is_new, n_steps.astype(np.int32)
+            method=method,
+            seed=self.seeds[runs],
+            position=np.full(len(runs), position, np.uint32),
+            table=table,
+            allowed=self._allowed[owner],
+            start=self.results.candidate(runs) if has_start.any() else None,
+            is_random=~has_start[runs] if has_start.any() != has_start.all() else None,
+            is_new=is_new,
+            n_steps=n_steps.astype(np.int32),
         )
 
-    def _collect(self, position: int, records: Any) -> int:
-        """Enter a chunk's results in the ledger, free the finished slots, and count the steps taken."""
-        slots, ledger = self._slots[position], self.ledger
-        occupied = np.flatnonzero(slots.occupied)
-        runs = slots.runs[occupied]
-        results = slots.stages.step, slots.stages.status, slots.stages.best[:2], records
-        step, status, best, records = jax.tree.map(lambda leaf: np.asarray(leaf)[occupied], results)
-        taken, ended = step - slots.steps[occupied], status != Status.RUNNING.value
-        (ledger.weights[runs], ledger.active[runs]), ledger.score[runs] = best
-        ledger.steps[runs] += taken
-        ledger.position[runs] += ended
-        ledger.status[runs] = status if position == len(self._slots) - 1 else Status.RUNNING.value
-        if self.layout.history_length:
-            ledger.record(runs, position, taken, records)
-        slots.runs[occupied[ended]] = EMPTY
-        slots.steps[occupied] = np.where(ended, 0, step)
-        if ledger.position.min() > position:
-            slots.stages = None
-        return int(taken.sum())
 
-    def to_arrays(self) -> Arrays:
-        arrays = nested("ledger", self.ledger.to_arrays())
-        for position, slots in enumerate(self._slots):
-            arrays |= nested(position, slots.to_arrays())
-        return arrays
+def pools_of(specs: Sequence[RunSpec]) -> list[Pool]:
+    groups: dict[Any, list[int]] = {}
+    for rank, spec in enumerate(specs):
+        rest = replace(spec.objective, rows=None)  # type: ignore[arg-type]
+        shape = spec.padded_rows or spec.objective.table_length, forms_of(jax.tree.leaves(rest))
+        groups.setdefault((jax.tree.structure((rest, spec.stages)), shape), []).append(rank)
+    return [Pool([specs[rank] for rank in ranks], ranks) for ranks in groups.values()]
 
-    def restore(self, arrays: Arrays) -> None:
-        """Go on from `to_arrays`. Runs whose slots no longer fit begin their stage anew, from their best."""
-        ledger = Ledger.from_arrays(under("ledger", arrays))
-        is_in_range = 0 <= ledger.position.min() <= ledger.position.max() <= len(self._slots)
-        if forms_of(ledger.columns().values()) != forms_of(self.ledger.columns().values()) or not is_in_range:
-            raise ValueError("its runs are not those of this call")
-        self.ledger = ledger
-        for position, slots in enumerate(self._slots):
-            if not (saved := under(position, arrays)):
-                continue
-            with jax.enable_x64(self.ledger.weights.dtype == np.float64):
-                blank = blank_stages(self.objective, self._jobs(position, slots.runs > 0, slots.steps))
-            slots.restore(saved, blank, len(ledger.steps))
+
+def _tables(specs: Sequence[RunSpec]) -> tuple[NetworkObjective, np.ndarray | None]:
+    """The distinct tables and, if there are several, the index of each spec's."""
+    tables: list[NetworkObjective] = []
+    known: dict[tuple[int, ...], int] = {}
+    indices = []
+    for spec in specs:
+        table = replace(spec.objective, allowed=None)
+        indices.append(known.setdefault(tuple(map(id, jax.tree.leaves(table))), len(tables)))
+        if indices[-1] == len(tables):
+            tables.append(replace(table, rows=_padded(table.rows, spec.padded_rows)))
+    if len(tables) == 1:
+        return tables[0], None
+    if sum(column.nbytes for column in tables[0].rows) <= SMALL_TABLE_BYTES:
+        tables += tables[:1] * (-len(tables) % STACK_STEP)
+    return jax.tree.map(lambda *leaves: np.stack(leaves), *tables), np.array(indices, np.int32)
+
+
+def _padded(rows: Rows, length: int | None) -> Rows:
+    """The last row is repeated with a weight of 0, so that any loss stays finite on the padding."""
+    if length in (None, n_rows := len(rows.weights)):
+        return rows
+    padded = Rows(*(column.take(np.arange(length), axis=-1, mode="clip") for column in rows))
+    padded.weights[n_rows:] = 0
+    return padded

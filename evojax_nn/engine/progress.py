@@ -2,22 +2,21 @@
 
 import math
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable
 from time import perf_counter
 from typing import Any, Self
 
-from evojax_nn.engine.work import Work
-
 LONG_RUN_SECONDS = 2.0
 REFRESH_SECONDS = 0.1
+_TICKS = 10_000
 _FORMAT = "Training {percentage:3.0f}%|{bar}| {remaining} left"
 
 
 class ProgressBar:
     """`show` is True for a bar from the start, False for none, and None for one once the run is long."""
 
-    def __init__(self, works: Sequence[Work], show: bool | None) -> None:
-        self._works, self._forced = works, bool(show)
+    def __init__(self, progress: Callable[[], tuple[float, float]], show: bool | None) -> None:
+        self._progress, self._forced = progress, bool(show)
         self._due = {True: 0.0, False: math.inf, None: perf_counter() + LONG_RUN_SECONDS}[show]
         self._bar: Any = None
 
@@ -35,15 +34,15 @@ class ProgressBar:
             self._due = math.inf if self._bar.disable else perf_counter() + REFRESH_SECONDS
 
     def _draw(self) -> None:
-        done, total = map(sum, zip(*(work.progress() for work in self._works), strict=True))
+        done, total = self._progress()
+        ticks = round(_TICKS * done / total) if total else _TICKS
         if self._bar is None:
             # A text bar, because Rich's shows nothing in a notebook that lacks ipywidgets.
             from tqdm import tqdm
 
-            disable = (
-                False if self._forced or "ipykernel" in sys.modules else None
-            )  # None: unless a terminal.
+            # With None, tqdm shows the bar only on a terminal.
+            disable = False if self._forced or "ipykernel" in sys.modules else None
             self._bar = tqdm(
-                total=total, initial=done, leave=self._forced, disable=disable, bar_format=_FORMAT
+                total=_TICKS, initial=ticks, leave=self._forced, disable=disable, bar_format=_FORMAT
             )
-        self._bar.update(done - self._bar.n)
+        self._bar.update(ticks - self._bar.n)

@@ -12,6 +12,7 @@ import numpy as np
 from jax import Array
 
 from evojax_nn.core.arrays import AnyArray
+from evojax_nn.core.backend import Backend
 
 Tree = TypeVar("Tree")
 Forms = tuple[tuple[tuple[int, ...], np.dtype], ...]  # Shapes and types, which can key a cache.
@@ -37,19 +38,13 @@ def send(tree: Tree) -> Tree:
     return jax.tree.unflatten(structure, leaves)
 
 
-def prefetch(tree: Any) -> None:
-    """Start copying every leaf to the host, so that reading them waits once and not once each."""
-    for leaf in jax.tree.leaves(tree):
-        leaf.copy_to_host_async()
-
-
 def forms_of(arrays: Iterable[Any]) -> Forms:
     return tuple((array.shape, array.dtype) for array in arrays)
 
 
-def zeros(forms: Forms) -> list[AnyArray]:
+def zeros(forms: Forms, backend: Backend) -> list[AnyArray]:
     """An accelerator makes its own, which is faster than receiving them. On a CPU, nothing compiles."""
-    return [np.zeros(*form) for form in forms] if jax.default_backend() == "cpu" else _device_zeros(forms)
+    return _device_zeros(forms) if backend.is_accelerator else [np.zeros(*form) for form in forms]
 
 
 @partial(jax.jit, static_argnums=0)

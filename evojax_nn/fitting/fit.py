@@ -10,20 +10,18 @@ from evojax_nn.core.settings import Number
 from evojax_nn.data.dataset import Dataset
 from evojax_nn.data.splits import deal, shuffled_units
 from evojax_nn.data.table import as_table, as_targets
-from evojax_nn.engine import capacity
 from evojax_nn.engine.controls import Controls
-from evojax_nn.engine.driver import drive
-from evojax_nn.fitting.budget import EFFORTS, tiers
-from evojax_nn.fitting.judge import Judge
+from evojax_nn.fitting.cross_validation import CrossValidation
+from evojax_nn.fitting.recipes import EFFORTS, recipes_for
 from evojax_nn.fitting.result import Fit
-from evojax_nn.fitting.search import Search
+from evojax_nn.fitting.search import search
 from evojax_nn.fitting.summary import summarise
 from evojax_nn.network.architecture import Architecture
 from evojax_nn.problem.build import build_problem
 from evojax_nn.problem.options import SEED, Options
 
 MAX_COLUMNS, MAX_OUTPUTS = 20_000, 200
-MOST_OUTPUTS_APART = 12  # The joined network's matrices grow with their square.
+MOST_SEPARATE_OUTPUTS = 12  # The joined network's matrices grow with their square.
 _MAX_HIDDEN = Number(0, 4096, "None or a whole number from 0 to 4,096", whole=True, optional=True)
 
 
@@ -77,20 +75,15 @@ def fit(
         data, None, linear, Options.checked(dtype, True, None, tolerance, "nguyen-widrow")
     )
     # A tolerance or max_hidden says that size matters most, and shared nodes are fewer.
-    apart = 1 < len(problem.units) <= MOST_OUTPUTS_APART and tolerance is None and max_hidden is None
-    plan = tiers(budget, linear, len(data), max_hidden, tolerance is not None, apart)
-    search = Search(problem, plan, folds, n_folds, budget.search_rows, seed)
-
-    def identity() -> dict[str, str]:
-        own = {"call": "fit", "seed": seed, "effort": effort, "max_hidden": max_hidden}
-        own |= {"folds": fingerprint.of_arrays(folds), "plan": fingerprint.of_arrays(str(plan).encode())}
-        own["batches"] = len(search.relays)  # A CPU deals the runs otherwise than an accelerator does.
-        return {name: str(value) for name, value in own.items()} | problem.identity()
-
-    n_workers = capacity.n_workers(search.layout)
-    drive(search.relays, n_workers, controls.progress, controls.deadline, controls.checkpoint(identity))
-    is_finished = all(relay.is_finished for relay in search.relays)
-    return summarise(Judge(problem, search.found(), folds, units), is_finished)
+    per_output = (
+        1 < len(problem.error_scale) <= MOST_SEPARATE_OUTPUTS and tolerance is None and max_hidden is None
+    )
+    recipes = recipes_for(budget, linear, len(data), max_hidden, tolerance is not None, per_output)
+    controls.describe = lambda: problem.described(
+        "fit", seed=seed, effort=effort, max_hidden=max_hidden, folds=fingerprint.of_arrays(folds)
+    )
+    found, is_finished = search(problem, recipes, folds, budget.search_rows, seed, controls)
+    return summarise(CrossValidation(problem, found, folds, units), is_finished)
 
 
 def _units(data: Dataset, seed: int) -> np.ndarray:

@@ -1,16 +1,16 @@
 """`grow`: the network finds its own size."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from evojax_nn.core.archive import PathLike
-from evojax_nn.core.objective import Candidate
 from evojax_nn.core.settings import Number, as_flag
 from evojax_nn.data.dataset import Dataset
-from evojax_nn.data.table import as_table
+from evojax_nn.data.table import as_table, as_targets
 from evojax_nn.engine.controls import Controls
-from evojax_nn.engine.driver import drive
+from evojax_nn.engine.results import Results
 from evojax_nn.growth.new_node import PROGRAMS
 from evojax_nn.growth.patterns import Patterns
 from evojax_nn.growth.refiner import Refiner
@@ -18,7 +18,7 @@ from evojax_nn.growth.search import Growth
 from evojax_nn.methods.levenberg_marquardt import MAX_WEIGHTS
 from evojax_nn.problem.build import build_problem
 from evojax_nn.problem.options import SEED, Options, as_architecture
-from evojax_nn.problem.run import Run
+from evojax_nn.problem.run import Outcomes, Run
 
 _COUNT = Number(1, 4096, "a whole number from 1 to 4,096", whole=True)
 
@@ -56,7 +56,7 @@ def grow(
         population: How many escapes, new nodes or prunings are tried at once, unless `plain`.
     """
     controls = Controls.checked(progress, max_seconds, checkpoint)
-    data = Dataset.checked(as_table(X, "X"), as_table(y, "y", False), sample_weight)
+    data = Dataset.checked(as_table(X, "X"), as_targets(y, "regression"), sample_weight)
     if tolerance is None:
         raise ValueError("tolerance must be the mean squared error to reach, not None.")
     if node_init not in (choices := (*PROGRAMS, "random")):
@@ -66,26 +66,27 @@ def grow(
     options = Options.checked(dtype, scale, None, tolerance, init)
     problem = build_problem(data, None, as_architecture(data, 1, activation, output), options)
     refiner = Refiner(problem, Patterns.of(problem), population)
-    if (size := refiner.objective(max_hidden).allowed.size) > MAX_WEIGHTS:
+    if (size := refiner.objective(max_hidden, 1)[0].allowed.size) > MAX_WEIGHTS:
         raise ValueError(
             f"LM is limited to {MAX_WEIGHTS:,} weights, and growth could reach {size:,}. Lower max_hidden."
         )
 
-    own = {
-        "call": "grow",
-        "seed": seed,
-        "node_init": node_init,
-        "max_hidden": max_hidden,
-        "plain": plain,
-        "population": population,
-    }
-    saved = controls.checkpoint(
-        lambda: {name: str(value) for name, value in own.items()} | problem.identity()
+    controls.describe = lambda: problem.described(
+        "grow", seed=seed, node_init=node_init, max_hidden=max_hidden, plain=plain, population=population
     )
-    growth = Growth(refiner, seed, node_init, max_hidden, plain)
-    drive([growth], 1, controls.progress, controls.deadline, saved)
+    saved, growth = controls.checkpoint, Growth(refiner, seed, node_init, max_hidden, plain)
+    if saved and "growth" in saved.sections:
+        with saved.reading():
+            growth.restore(saved.sections["growth"])
+    controls.supervise(growth.rounds(), growth.progress, lambda: {"growth": growth.to_arrays()})
 
-    final = problem.resized(growth.net.architecture)
-    active = final.objective.allowed
-    best = Candidate(growth.net.weights * active, active)
-    return Run.of(final, best, growth.steps, growth.status, growth.history().view(np.recarray))
+    architecture = growth.net.architecture
+    results = Results.blank(1, architecture.n_weights, np.dtype(float))
+    results.active[0] = active = problem.objective_for(architecture).allowed
+    results.weights[0], results.steps[0], results.status[0] = (
+        growth.net.weights * active,
+        growth.steps,
+        growth.status,
+    )
+    run = Outcomes.of(problem, architecture, results).run(0)
+    return replace(run, _history=growth.history().view(np.recarray))

@@ -6,8 +6,9 @@ import numpy as np
 from scipy.optimize import least_squares, linprog, nnls
 from scipy.special import expit, logit
 
+from evojax_nn.growth.nodes import nodes_and_sums, with_node
 from evojax_nn.growth.patterns import Patterns
-from evojax_nn.growth.shallow import Shallow
+from evojax_nn.network.network import Network
 
 # The node's logistic output on the last pattern.
 PEAK = 0.9
@@ -30,7 +31,7 @@ Program = Callable[[np.ndarray, np.ndarray], np.ndarray | None]
 PROGRAMS: dict[str, Program] = {"lp": linear_program, "qp": quadratic_program}
 
 
-def add_node(net: Shallow, patterns: Patterns, program: Program) -> Shallow:
+def add_node(net: Network, patterns: Patterns, program: Program) -> Network:
     """`net` meets the tolerance on all patterns but the last.
 
     If the program is feasible, the result meets it on all. Otherwise it is no worse than `net`.
@@ -52,10 +53,10 @@ def add_node(net: Shallow, patterns: Patterns, program: Program) -> Shallow:
     return _refitted(net, patterns, least_squares(violations, np.zeros(len(patterns.inputs))).x)
 
 
-def _outgoing_and_caps(net: Shallow, patterns: Patterns) -> tuple[np.ndarray, np.ndarray]:
+def _outgoing_and_caps(net: Network, patterns: Patterns) -> tuple[np.ndarray, np.ndarray]:
     """The node's output weights, and the most that it may give on each old pattern."""
-    sums, weights = net.nodes_and_sums(patterns.inputs)[1], patterns.weights
-    squares = np.square(net.outputs(patterns.inputs) - patterns.targets)[:, :-1]
+    sums, weights = nodes_and_sums(net, patterns.inputs)[1], patterns.weights
+    squares = np.square(net.values(patterns.inputs)[-1] - patterns.targets)[:, :-1]
     budget = patterns.tolerance * weights.sum() - squares @ weights[:-1]
     goal = patterns.targets[:, -1]
     if (
@@ -72,25 +73,25 @@ def _outgoing_and_caps(net: Shallow, patterns: Patterns) -> tuple[np.ndarray, np
     return outgoing, caps.min(axis=0).clip(min=1e-300)
 
 
-def _before_output(net: Shallow, outputs: np.ndarray) -> np.ndarray:
+def _before_output(net: Network, outputs: np.ndarray) -> np.ndarray:
     return logit(outputs.clip(0, 1)) if net.architecture.output == "logistic" else outputs
 
 
 def _with_logistic_node(
-    net: Shallow, patterns: Patterns, slopes: np.ndarray, outgoing: np.ndarray, shift: np.ndarray | float = 0
-) -> Shallow:
+    net: Network, patterns: Patterns, slopes: np.ndarray, outgoing: np.ndarray, shift: np.ndarray | float = 0
+) -> Network:
     incoming = np.append(slopes, logit(PEAK) - slopes @ patterns.inputs[:, -1])
     if net.architecture.activation == "logistic":
-        return net.with_node(incoming, outgoing, shift)
-    return net.with_node(
-        incoming / 2, outgoing / 2, shift + outgoing / 2
+        return with_node(net, incoming, outgoing, shift)
+    return with_node(
+        net, incoming / 2, outgoing / 2, shift + outgoing / 2
     )  # logistic(u) = (1 + tanh(u / 2)) / 2
 
 
-def _refitted(net: Shallow, patterns: Patterns, slopes: np.ndarray) -> Shallow:
+def _refitted(net: Network, patterns: Patterns, slopes: np.ndarray) -> Network:
     """Fit the node's output weights and the biases, then backtrack on the true error, down to a step of 0."""
     node = expit(logit(PEAK) + slopes @ (patterns.inputs - patterns.inputs[:, -1:]))
-    root, residuals = np.sqrt(patterns.weights), patterns.targets - net.outputs(patterns.inputs)
+    root, residuals = np.sqrt(patterns.weights), patterns.targets - net.values(patterns.inputs)[-1]
     outgoing, shift = np.linalg.lstsq(np.column_stack([node * root, root]), (residuals * root).T, rcond=1e-6)[
         0
     ]

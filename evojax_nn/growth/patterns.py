@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from evojax_nn.growth.shallow import Shallow
+from evojax_nn.network.network import Network
 from evojax_nn.problem.problem import Problem
 
 
@@ -30,10 +30,10 @@ class Patterns:
         weights = np.bincount(which, data.weights)
         means = np.array([np.bincount(which, data.weights * column) for column in targets]) / weights
         floor = np.square(targets - means[:, which]) @ data.weights
-        rounding = np.asarray(problem.rounding_error()) / problem.units
-        spare = np.asarray(problem.tolerance) / problem.units - floor
+        rounding = np.asarray(problem.rounding_error()) / problem.error_scale
+        spare = np.asarray(problem.tolerance) / problem.error_scale - floor
         if (spare < -rounding).any():
-            lowest = ", ".join(f"{each:.6g}" for each in floor * problem.units)
+            lowest = ", ".join(f"{each:.6g}" for each in floor * problem.error_scale)
             raise ValueError(
                 "No network can meet this tolerance: rows with equal inputs have different targets, "
                 f"which keeps the mean squared error at {lowest} or more."
@@ -51,17 +51,17 @@ class Patterns:
             self, inputs=self.inputs[:, :count], targets=self.targets[:, :count], weights=self.weights[:count]
         )
 
-    def running_errors(self, net: Shallow) -> np.ndarray:
+    def running_errors(self, net: Network) -> np.ndarray:
         """Each output's mean squared error over the first pattern, the first two, and so on."""
         return (
-            np.cumsum(np.square(net.outputs(self.inputs) - self.targets) * self.weights, axis=1)
+            np.cumsum(np.square(net.values(self.inputs)[-1] - self.targets) * self.weights, axis=1)
             / self.weights.cumsum()
         )
 
-    def running_misfit(self, net: Shallow) -> np.ndarray:
+    def running_misfit(self, net: Network) -> np.ndarray:
         """The same for the worst output, as a multiple of its tolerance."""
         return (self.running_errors(net) / self.tolerance[:, None]).max(axis=0)
 
-    def misfit(self, net: Shallow) -> float:
+    def misfit(self, net: Network) -> float:
         """At most 1 if `net` meets the tolerance."""
         return float(self.running_misfit(net)[-1])

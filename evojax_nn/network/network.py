@@ -28,6 +28,16 @@ class Network:
         smaller, kept = compact(architecture, active)
         return cls(smaller, weights[kept], active[kept])
 
+    @classmethod
+    def dense(cls, architecture: Architecture, weights: np.ndarray) -> "Network":
+        """A network in which every weight is live."""
+        return cls(architecture, weights, np.ones(len(weights), bool))
+
+    @property
+    def layers(self) -> list[np.ndarray]:
+        """A matrix for each layer, with a row for each node: its input weights, then its bias."""
+        return self.architecture.split(self.weights)
+
     @property
     def uses_input(self) -> np.ndarray:
         return self.architecture.split(self.active)[0][:, :-1].any(axis=0)

@@ -78,9 +78,6 @@ class NetworkObjective:
         nodes = min(passes * self.table_length * sum(sizes[1:]), 4 * self.backend.block_elements)
         return nodes + self.table_length * (sizes[0] + sizes[-1]) + 8 * passes * self.architecture.n_weights
 
-    def within(self, switches: Array) -> "NetworkObjective":
-        return replace(self, allowed=self.connect(switches))
-
     def sample(self, key: Array) -> Array:
         if self.start_range is None:
             return start.nguyen_widrow(self.architecture, self.allowed, key, self.baseline.dtype)
@@ -146,8 +143,3 @@ class NetworkObjective:
         if self._has_parts:
             return squared_error.errors_by_output(self._network, weights, rows)
         return self.criterion.value(self._network, weights, rows)[None]
-
-
-def stack_objectives(objectives: Iterable[NetworkObjective]) -> NetworkObjective:
-    """One objective whose leaves have a row for each, from which a run picks its table."""
-    return jax.tree.map(lambda *leaves: np.stack(leaves), *objectives)

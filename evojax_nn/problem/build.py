@@ -56,11 +56,11 @@ def build_problem(
         if loss is not None or architecture.output != "linear":
             raise ValueError("Classes are fitted by cross-entropy. Leave loss and output out.")
         shares = all_classes(targets.values @ data.weights, 1)
-        criterion, units = CrossEntropy(), np.ones(1)
+        criterion, error_scale = CrossEntropy(), np.ones(1)
         baseline = float(-shares @ np.log(np.where(shares > 0, shares, 1))) or 1.0
     elif loss is None:
         # An error in a logarithm costs most at the highest target, so a tolerance is converted there.
-        criterion, units = SquaredError(), np.square(scaling.slopes(targets.high[None])[0])
+        criterion, error_scale = SquaredError(), np.square(scaling.slopes(targets.high[None])[0])
         values = scaling.transformed(data.targets.values)
         baseline = (
             float(np.mean(data.weights @ np.square((values - data.weights @ values) / scaling.spread))) or 1.0
@@ -70,9 +70,9 @@ def build_problem(
         inspected, *_ = [
             inspect_loss(loss, part.targets.values.shape[:axes], dtype) for part in (data, validation) if part
         ]
-        units, baseline = np.array([_custom_unit(inspected, data)]), 1.0
+        error_scale, baseline = np.array([_custom_unit(inspected, data)]), 1.0
         criterion = CustomLoss(
-            inspected, *(cast(a, dtype) for a in (scaling.centre, scaling.spread, units[0]))
+            inspected, *(cast(a, dtype) for a in (scaling.centre, scaling.spread, error_scale[0]))
         )
         criterion = replace(criterion, logged=tuple(dict(scaling.floors)))
 
@@ -82,7 +82,7 @@ def build_problem(
             *(cast(a, dtype) for a in (schema.input_scaling.apply(part.inputs.values), goal, part.weights))
         )
 
-    tolerance = as_tolerance(options.tolerance, len(units), lowest=0 if loss is None else -np.inf)
+    tolerance = as_tolerance(options.tolerance, len(error_scale), lowest=0 if loss is None else -np.inf)
     objective = NetworkObjective(
         architecture=architecture,
         criterion=criterion,
@@ -91,31 +91,32 @@ def build_problem(
         allowed=allowed,
         n_rows=cast(len(data), dtype),
         baseline=cast(baseline, dtype),
-        tolerance=None if tolerance is None else device_tolerance(tolerance / units, dtype),
+        tolerance=None if tolerance is None else device_tolerance(tolerance / error_scale, dtype),
         start_range=None if options.start_range is None else cast(options.start_range, dtype),
     )
-    return Problem(data, validation, options, schema, objective, units, tolerance, inputs.varies, learns)
+    return Problem(
+        data, validation, options, schema, objective, error_scale, tolerance, inputs.varies, learns
+    )
 
 
 def build_fold_problems(
     splits: Sequence[Split], architecture: Architecture, options: Options
 ) -> list[Problem]:
-    """Problems whose objectives stack, padded with rows of weight 0. They never see the validation rows."""
+    """A problem for each split. Its objective never sees the validation rows."""
     problems = [
-        replace(build_problem(train, None, architecture, options), validation=held) for train, held in splits
+        replace(build_problem(own, None, architecture, options), validation=held) for own, held in splits
     ]
-    length, first = max(len(problem.data) for problem in problems), problems[0].objective.criterion
-    if isinstance(first, CustomLoss) and not first.inspected.is_per_row:
+    if not isinstance(first := problems[0].objective.criterion, CustomLoss):
+        return problems
+    if not first.inspected.is_per_row:
         raise ValueError("With folds, the loss must return a value for each row, not their mean.")
 
-    def stackable(objective: NetworkObjective) -> NetworkObjective:
-        (inputs, targets, weights), extra = objective.rows, (0, length - objective.table_length)
-        inputs, targets = (np.pad(table, ((0, 0), extra), "edge") for table in (inputs, targets))
-        rows = Rows(inputs, targets, np.pad(weights, extra))
+    def sharing_the_loss(objective: NetworkObjective) -> NetworkObjective:
+        """Each fold traced the loss on its own number of rows, and would otherwise get its own program."""
         criterion = jax.tree.unflatten(jax.tree.structure(first), jax.tree.leaves(objective.criterion))
-        return replace(objective, rows=rows, criterion=criterion)
+        return replace(objective, criterion=criterion)
 
-    return [replace(problem, objective=stackable(problem.objective)) for problem in problems]
+    return [replace(problem, objective=sharing_the_loss(problem.objective)) for problem in problems]
 
 
 def _fit_schema(data: Dataset, inputs: Columns, targets: Columns, output: str, scale: bool) -> Schema:

@@ -8,12 +8,12 @@ import numpy as np
 
 from evojax_nn.core.backend import Backend
 from evojax_nn.core.method import Method
-from evojax_nn.core.objective import Objective
 from evojax_nn.core.settings import POSITIVE, Number, as_dtype, as_flag
 from evojax_nn.data.dataset import Dataset
 from evojax_nn.methods import BGA, CG, LM, RGA
 from evojax_nn.network.architecture import Architecture
 from evojax_nn.network.custom_loss import LossFunction
+from evojax_nn.network.objective import NetworkObjective
 
 MAX_WEIGHTS = 10_000_000
 MAX_LAYERS = 100
@@ -60,18 +60,29 @@ def as_architecture(data: Dataset, hidden: Any, activation: str, output: str) ->
     return architecture
 
 
-def as_stages(stages: Any, objective: Objective) -> tuple[Method, ...]:
-    """Methods that can all work on `objective`. By default BGA, then the strongest refiner that can."""
+def as_stages(stages: Any, objective: NetworkObjective, has_start: bool = False) -> tuple[Method, ...]:
+    """Methods that can all work on `objective`.
+
+    By default BGA chooses the structure, unless a start already has one, and the strongest refiner follows.
+    """
     if stages is None:
-        stages = [
-            BGA(),
-            LM() if objective.has_curvature else CG() if objective.is_differentiable else RGA(),
-        ]
+        refiner = (
+            LM(decay="evidence")
+            if objective.has_curvature
+            else CG()
+            if objective.is_differentiable
+            else RGA()
+        )
+        stages = [refiner] if has_start else [BGA(), refiner]
+    for method in (methods := as_methods(stages)):
+        method.check(objective)
+    return methods
+
+
+def as_methods(stages: Any) -> tuple[Method, ...]:
     methods = tuple(stages) if isinstance(stages, Iterable) else (stages,)
     if not methods or not all(isinstance(method, Method) for method in methods):
         raise ValueError(f"stages must be a list of methods, such as [enn.BGA(), enn.LM()], not {stages!r}.")
-    for method in methods:
-        method.check(objective)
     return methods
 
 

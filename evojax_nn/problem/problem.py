@@ -1,19 +1,24 @@
 """The bridge between the user's units on the host and the scaled objective on the device."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
 from evojax_nn.core import fingerprint
-from evojax_nn.core.objective import Candidate
-from evojax_nn.core.status import Status
+from evojax_nn.core.method import Method
 from evojax_nn.data.dataset import Dataset
 from evojax_nn.data.schema import Schema
 from evojax_nn.model import Model
+from evojax_nn.model.blocks import CACHED_VALUES
+from evojax_nn.model.model import as_predictions
 from evojax_nn.network.architecture import Architecture
+from evojax_nn.network.blocks import Rows
 from evojax_nn.network.custom_loss import CustomLoss, InspectedLoss
+from evojax_nn.network.host import HOST
 from evojax_nn.network.network import Network
 from evojax_nn.network.objective import NetworkObjective
 from evojax_nn.network.probability import all_classes
@@ -23,21 +28,33 @@ from evojax_nn.problem.options import Options
 
 @dataclass(frozen=True)
 class Problem:
-    """`units` times the objective's errors are the errors in the user's units."""
+    """`error_scale` times the objective's errors are the errors in the user's units."""
 
     data: Dataset
     validation: Dataset | None
     options: Options
     schema: Schema
     objective: NetworkObjective
-    units: np.ndarray
+    error_scale: np.ndarray
     tolerance: np.ndarray | None
     input_varies: np.ndarray
     output_learns: np.ndarray
 
-    def resized(self, architecture: Architecture) -> "Problem":
+    def objective_for(
+        self, architecture: Architecture, switches: np.ndarray | None = None
+    ) -> NetworkObjective:
+        """The objective of another network on this table. `switches` picks a smaller one inside it."""
         allowed = allowed_weights(architecture, self.input_varies, self.output_learns)
-        return replace(self, objective=replace(self.objective, architecture=architecture, allowed=allowed))
+        if switches is not None and not switches.all():
+            allowed = connect(architecture, allowed & switches)
+        return replace(self.objective, architecture=architecture, allowed=allowed)
+
+    def on_rows(self, rows: np.ndarray) -> "Problem":
+        """A problem whose objective has only those rows. It keeps the scaling, so that weights carry over."""
+        inputs, targets, weights = (column[..., rows] for column in self.objective.rows)
+        table = Rows(inputs, targets, weights / max(weights.sum(), np.finfo(weights.dtype).tiny))
+        objective = replace(self.objective, rows=table, n_rows=np.array(len(rows), weights.dtype))
+        return replace(self, objective=objective)
 
     def by_output(self) -> list["Problem"]:
         """For each standardised output, a problem whose objective has that output alone."""
@@ -57,41 +74,51 @@ class Problem:
     def rounding_error(self) -> np.ndarray | None:
         """Each output's squared error that is as good as exact, or None under any other loss."""
         return (
-            self.units * float(self.objective.baseline) * self.resolution**2
+            self.error_scale * float(self.objective.baseline) * self.resolution**2
             if self.objective.is_least_squares
             else None
         )
 
-    def identity(self) -> dict[str, str]:
-        """All that defines this problem, by the names that users know."""
+    def described(self, call: str, stages: Sequence[Method] = (), **options: Any) -> dict[str, str]:
+        """A call on this problem, by the names that users know. A checkpoint must agree with all of it."""
         objective, held = self.objective, self.validation
-        return {
+        described = {
+            "call": call,
             "X": fingerprint.of_arrays(self.data.inputs.values),
             "y": fingerprint.of_arrays(self.data.targets.values),
             "sample_weight": fingerprint.of_arrays(self.data.weights),
-            "validation": fingerprint.of_arrays(held.inputs.values, held.targets.values) if held else "None",
+            "validation": fingerprint.of_arrays(held.inputs.values, held.targets.values) if held else None,
             "activation": objective.architecture.activation,
             "output": objective.architecture.output,
-            "scale": str(self.options.scale),
+            "scale": self.options.scale,
             "dtype": self.options.dtype.name,
-            "init": str(self.options.start_range or "nguyen-widrow"),
-            "tolerance": str(None if self.tolerance is None else self.tolerance.tolist()),
+            "init": self.options.start_range or "nguyen-widrow",
+            "tolerance": None if self.tolerance is None else self.tolerance.tolist(),
             "loss": objective.criterion.fingerprint,
+            "stages": ", ".join(method.name for method in stages) or "the default",
         }
+        for position, method in enumerate(stages):
+            described |= {f"stage {position}'s {name}": value for name, value in method.described().items()}
+        return {name: str(value) for name, value in (described | options).items()}
 
-    def model(self, candidate: Candidate) -> Model:
-        return Model((Network.compacted(self.objective.architecture, *candidate),), self.schema)
+    def errors(self, architecture: Architecture, weights: np.ndarray, data: Dataset) -> np.ndarray:
+        """For each row of `weights`, each output's mean squared error in its units, or the one loss."""
+        criterion, size = self.objective.criterion, CACHED_VALUES // (len(data) * max(architecture.sizes))
+        if size < 2 or len(weights) == 1 or isinstance(criterion, CustomLoss):
+            networks = (Network(architecture, each.astype(float), each != 0) for each in weights)
+            return np.array([self.errors_of(network, data) for network in networks])
+        # Many networks at once, since a model for each would cost more than a tiny run's training.
+        inputs, blocks = self.schema.input_scaling.apply(data.inputs.values), []
+        for first in range(0, len(weights), size):
+            outputs = HOST.forward(architecture, weights[first : first + size].astype(float), inputs)[-1]
+            predictions = as_predictions(self.schema, outputs.swapaxes(0, 1).reshape(outputs.shape[1], -1))
+            errors = self.row_errors(predictions, np.tile(data.targets.values, (len(outputs), 1)))
+            blocks.append(data.weights @ errors.reshape(len(outputs), len(data), -1))
+        return np.concatenate(blocks)
 
-    def reported(self, status: np.ndarray, errors: np.ndarray) -> np.ndarray:
-        """The device's status of each run, unless time ran out or only rounding met the tolerance."""
-        if self.tolerance is not None:
-            missed = (status == Status.TOLERANCE) & ~(errors <= self.tolerance).all(axis=-1)
-            status = np.where(missed, Status.PRECISION, status)
-        return np.where(status == Status.RUNNING, Status.TIME_LIMIT, status)
-
-    def errors(self, model: Model, data: Dataset) -> np.ndarray:
-        """In the user's units: each output's mean squared error, or the one cross-entropy or custom loss."""
-        predictions = model.predict_rows(data.inputs.values)
+    def errors_of(self, network: Network, data: Dataset) -> np.ndarray:
+        """The same for one network."""
+        predictions = Model((network,), self.schema).predict_rows(data.inputs.values)
         if isinstance(self.objective.criterion, CustomLoss):
             return np.array([custom_value(self.objective.criterion.inspected, predictions, data)])
         return data.weights @ self.row_errors(predictions, data.targets.values)

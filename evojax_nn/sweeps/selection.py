@@ -12,12 +12,12 @@ def bic(errors: np.ndarray, n_weights: np.ndarray, n_rows: np.ndarray, problem: 
     custom loss taken to be where it can be negative.
     """
     if (floor := problem.rounding_error()) is not None:
-        fit = np.log(np.maximum(errors, floor)).sum(axis=1)
+        fit = np.log(np.maximum(errors, floor)).sum(axis=-1)
     elif problem.schema.classes or (errors < 0).any():
-        fit = 2 * errors[:, 0]
+        fit = 2 * errors[..., 0]
     else:
-        fit = np.log(np.maximum(errors[:, 0], np.finfo(float).tiny))
-    return n_rows * fit + n_weights * np.log(n_rows * errors.shape[1])
+        fit = np.log(np.maximum(errors[..., 0], np.finfo(float).tiny))
+    return n_rows * fit + n_weights * np.log(n_rows * errors.shape[-1])
 
 
 def best_by_bic(

@@ -1,29 +1,37 @@
 """`sweep`: many runs in a few compiled programs."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
-from functools import partial
-from time import perf_counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cache, partial
+from itertools import cycle
 from typing import Any
 
 import jax
 import numpy as np
 
+from evojax_nn.core import fingerprint
 from evojax_nn.core.archive import PathLike
 from evojax_nn.core.method import Method
 from evojax_nn.core.settings import MAX_COUNT, Number, as_flag
 from evojax_nn.data.dataset import Dataset
 from evojax_nn.data.splits import k_fold
 from evojax_nn.data.table import as_table, as_targets
+from evojax_nn.engine.buckets import padded_width
 from evojax_nn.engine.controls import Controls
+from evojax_nn.engine.execute import execute
+from evojax_nn.engine.results import Results
+from evojax_nn.engine.spec import RunSpec
 from evojax_nn.network.custom_loss import LossFunction
+from evojax_nn.network.objective import NetworkObjective
+from evojax_nn.network.structure import first_nodes
 from evojax_nn.problem.build import build_fold_problems, build_problem
 from evojax_nn.problem.options import SEED, Options, as_architecture, as_stages
 from evojax_nn.problem.problem import Problem
+from evojax_nn.problem.run import Outcomes, Run
 from evojax_nn.sweeps.grid import Setting, as_list, expand
-from evojax_nn.sweeps.plan import Plan
 from evojax_nn.sweeps.result import Sweep
+from evojax_nn.sweeps.selection import bic
 
+MAX_STORED_WEIGHTS = 2_000_000_000
 _FOLDS = Number(2, MAX_COUNT, "None or a whole number of at least 2", whole=True, optional=True)
 
 
@@ -57,8 +65,8 @@ def sweep(
 
     Args:
         seeds: A run for each, such as `range(100)`.
-        grid: Values to try, by key: "hidden", or a stage's numeric setting, such as "BGA.mutation_rate" or,
-            by position, "1.steps". They replace what `hidden` and `stages` say.
+        grid: Values to try, by key. A key is "hidden", "activation", "stages", or a stage's numeric setting,
+            such as "BGA.mutation_rate" or, by position, "1.steps". The values replace the argument's own.
         folds: Into how many folds to cross-validate. A fold's validation rows never reach its runs.
         groups: A label for each row. Rows with one label stay in one fold, as do rows with equal inputs.
         history: Whether to keep each run's history.
@@ -72,21 +80,86 @@ def sweep(
         raise ValueError("groups decides which rows share a fold. Pass folds too, such as folds=5.")
 
     with jax.enable_x64(options.dtype == np.float64):
-        architecture = as_architecture(data, 1, activation, output)  # Each group of runs resizes it.
+        architecture = as_architecture(data, 1, activation, output)  # Each setting resizes it.
         whole = build_problem(data, None, architecture, options)
+        problems = build_fold_problems(k_fold(data, folds), architecture, options) if folds else [whole]
         methods = as_stages(stages, whole.objective)
-        settings = expand({} if grid is None else grid, hidden, methods, len(seed_array) * (folds or 1))
-        plan = Plan(
-            settings,
-            seed_array,
-            build_fold_problems(k_fold(data, folds), architecture, options) if folds else [whole],
-        )
+        default = {"hidden": hidden, "activation": activation, "stages": methods}
+        settings = expand({} if grid is None else grid, default, len(seed_array) * len(problems))
+        specs = _specs(settings, seed_array, problems)
 
-    refit = partial(_refit, whole, seed_array, controls, history) if folds else None
-    return Sweep(plan, plan.execute(controls, history), refit)
+    controls.describe = lambda: problems[0].described(
+        "sweep",
+        () if stages is None else settings[0].methods,
+        folds=len(problems),
+        split=fingerprint.of_arrays(whole.data.weights, *(problem.data.rows for problem in problems)),
+        grid=fingerprint.of_arrays(str([setting.values for setting in settings]).encode()),
+        seeds=fingerprint.of_arrays(seed_array),
+        history=history,
+    )
+    results = execute(specs, controls, history=history, across_processes=True)
+    refit = partial(_refit, whole, settings, seed_array, controls.progress, controls.max_seconds, history)
+    return _summarised(settings, problems, specs, results, refit if folds else None)
 
 
-def _refit(whole: Problem, seeds: np.ndarray, controls: Controls, history: bool, setting: Setting) -> Sweep:
-    """One setting on all rows. It may come long after the sweep, so its clock starts anew."""
-    plan, controls = Plan([setting], seeds, [whole]), replace(controls, path=None, started=perf_counter())
-    return Sweep(plan, plan.execute(controls, history, across_hosts=False), None)
+def _specs(settings: Sequence[Setting], seeds: np.ndarray, problems: Sequence[Problem]) -> list[RunSpec]:
+    """A spec for each setting and fold. Layers are padded, so that nearby sizes share their programs."""
+    first, specs, n_stored = problems[0], [], 0
+    length = max(len(problem.data) for problem in problems)
+
+    @cache
+    def objectives(hidden: tuple[int, ...], activation: str) -> list[NetworkObjective]:
+        widths = list(map(padded_width, hidden))
+        padded = as_architecture(first.data, widths, activation, first.objective.architecture.output)
+        return [problem.objective_for(padded, first_nodes(padded, hidden)) for problem in problems]
+
+    for setting in settings:
+        own = objectives(setting.hidden, setting.activation)
+        methods = as_stages(setting.methods, own[0])
+        specs += [RunSpec(objective, methods, seeds, padded_rows=length) for objective in own]
+        if (n_stored := n_stored + len(seeds) * len(own) * own[0].allowed.size) > MAX_STORED_WEIGHTS:
+            raise ValueError(
+                f"A sweep keeps every run's model, up to {MAX_STORED_WEIGHTS:,} weights in all, and this one "
+                "has more. Split it."
+            )
+    return specs
+
+
+def _summarised(
+    settings: Sequence[Setting],
+    problems: Sequence[Problem],
+    specs: Sequence[RunSpec],
+    results: Sequence[Results],
+    refit: Callable[[int], Run] | None,
+) -> Sweep:
+    outcomes = [
+        Outcomes.of(problem, spec.objective.architecture, own)
+        for problem, spec, own in zip(cycle(problems), specs, results, strict=False)
+    ]
+    errors = np.array([each.errors for each in outcomes])
+    n_weights = np.array([each.active.sum(axis=1) for each in results])
+    n_rows = np.resize([len(problem.data) for problem in problems], len(specs))
+    return Sweep(
+        settings=[setting.values for setting in settings],
+        seeds=specs[0].seeds,
+        outcomes=outcomes,
+        bics=bic(errors, n_weights, n_rows[:, None], problems[0]),
+        n_values=problems[0].data.targets.values.size,
+        tolerance=problems[0].tolerance,
+        refit=refit,
+    )
+
+
+def _refit(
+    whole: Problem,
+    settings: Sequence[Setting],
+    seeds: np.ndarray,
+    progress: bool | None,
+    max_seconds: float,
+    history: bool,
+    index: int,
+) -> Run:
+    """The best run of one setting on all rows. It may come long after the sweep, so its clock starts anew."""
+    specs = _specs([settings[index]], seeds, [whole])
+    results = execute(specs, Controls(progress, max_seconds), history=history)
+    return _summarised([settings[index]], [whole], specs, results, None).best

@@ -6,9 +6,8 @@ import pytest
 from helpers import curve
 
 import evojax_nn as enn
-from evojax_nn.core.backend import BACKENDS, GPU
+from evojax_nn.core.backend import GPU, TPU
 from evojax_nn.engine import transfer
-from evojax_nn.engine.compiler import GPU_OPTIONS
 
 
 @pytest.mark.parametrize("x64", [False, True])
@@ -31,15 +30,15 @@ def test_packed_arrays_arrive_as_if_sent_one_by_one(x64):
 
 
 def test_this_jax_knows_the_gpu_options():
-    assert jax.jit(lambda x: x + 1, compiler_options=GPU_OPTIONS)(1) == 2
+    assert jax.jit(lambda x: x + 1, compiler_options=dict(GPU.compiler_options))(1) == 2
 
 
-def test_a_gpus_kernels_and_copies_train_the_same_network(monkeypatch):
+@pytest.mark.parametrize("backend", [GPU, TPU], ids=["gpu", "tpu"])
+def test_an_accelerators_kernels_and_copies_train_the_same_network(backend, use_backend):
     def loss():
         stages = [enn.RGA(population=9, steps=3), enn.CG(steps=3), enn.LM(steps=6, decay="evidence")]
         return enn.train(*curve(rows=37), hidden=3, stages=stages).loss
 
     expected = loss()
-    monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
-    monkeypatch.setitem(BACKENDS, "cpu", GPU)
+    use_backend(backend)
     assert loss() == pytest.approx(expected, rel=1e-3)

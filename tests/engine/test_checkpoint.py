@@ -14,7 +14,8 @@ import pytest
 from helpers import FILES, child_environment, curve
 
 import evojax_nn as enn
-from evojax_nn.engine import capacity, pool, progress
+from evojax_nn.engine import checkpoint, layout, progress
+from evojax_nn.engine.batch import Queue
 
 X, y = curve()
 
@@ -30,6 +31,11 @@ def sweep(**options):
     return enn.sweep(
         X, y, **{"hidden": 4, "stages": stages, "seeds": range(150), "folds": 2, "history": True} | options
     )
+
+
+def stored_steps(path):
+    with np.load(path) as saved:
+        return sum(saved[name].sum() for name in saved if name.endswith("/steps"))
 
 
 def assert_same_run(found, expected):
@@ -70,20 +76,20 @@ def test_ctrl_c_writes_the_checkpoint_and_is_raised_again(tmp_path, monkeypatch,
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(progress.ProgressBar, "update", lambda self: signal.raise_signal(signal.SIGINT))
         sweep(checkpoint=path)
-    with np.load(path) as saved:
-        assert saved["0/ledger/steps"].any()
-    monkeypatch.setattr(capacity, "n_workers", lambda layout: 3)  # As on a machine with other cores.
+    assert stored_steps(path)
+    monkeypatch.setattr(layout, "n_cores", lambda: 3)  # As on a machine with other cores.
     assert_same_sweep(sweep(checkpoint=path), sweep())
 
 
-def test_a_sweep_killed_at_20_random_moments_resumes_bit_for_bit(tmp_path, monkeypatch):
+def test_a_sweep_killed_at_20_random_moments_resumes_bit_for_bit(tmp_path, use_backend):
     """A stopped process leaves on the disk just what a kill would, and need not compile again."""
-    monkeypatch.setattr(capacity, "MAX_ACCELERATOR_SLOTS", 32)
+    use_backend(max_slots=32)
     path, rng = tmp_path / "c.npz", np.random.default_rng(0)
     script = (
-        "import sys, test_checkpoint as t; from evojax_nn.engine import checkpoint as c, driver;"
-        "t.capacity.MAX_ACCELERATOR_SLOTS = 32;"  # Or a GPU would finish before it is killed.
-        "c.MIN_SECONDS_APART, c.MAX_SHARE_OF_TIME, driver.CHUNK_SECONDS = 0.001, 0.9, 0.0002;"
+        "import sys, test_checkpoint as t; from evojax_nn.engine import checkpoint as c, controls;"
+        "from evojax_nn.core.backend import BACKENDS as b; from dataclasses import replace;"
+        "b |= {name: replace(b[name], max_slots=32) for name in b};"  # Or a GPU would finish too soon.
+        "c.MIN_SECONDS_APART, c.MAX_SHARE_OF_TIME, controls.CHUNK_SECONDS = 0.001, 0.9, 0.0002;"
         "save = c.Checkpoint.save;"
         "c.Checkpoint.save = lambda *a: (save(*a), print(flush=True), sys.stdin.readline());"
         "t.sweep(checkpoint=sys.argv[1], seeds=range(40))"
@@ -102,31 +108,47 @@ def test_a_sweep_killed_at_20_random_moments_resumes_bit_for_bit(tmp_path, monke
     assert child.returncode == -signal.SIGKILL
     expected, steps = sweep(seeds=range(40)), set()
     for moment in range(20):
-        with np.load(tmp_path / str(moment)) as saved:
-            steps.add(saved["0/ledger/steps"].sum())
+        steps.add(stored_steps(tmp_path / str(moment)))
         assert_same_sweep(sweep(checkpoint=tmp_path / str(moment), seeds=range(40)), expected)
     assert len(steps) > 3
 
 
 def test_a_finished_checkpoint_does_no_more_work(tmp_path, monkeypatch):
     expected = train(checkpoint=tmp_path / "c")
-    monkeypatch.delattr(pool.Pool, "advance")
+    monkeypatch.delattr(Queue, "start")
     assert_same_run(train(checkpoint=tmp_path / "c"), expected)
 
 
-def test_with_other_batches_the_runs_in_flight_go_on_from_their_best(tmp_path, monkeypatch):
-    options = {"seeds": range(4), "checkpoint": tmp_path / "c"}
-    sweep(**options, max_seconds=0.001)
-    monkeypatch.setattr(capacity, "MAX_CPU_SLOTS", 3)
-    runs = sweep(**options)
-    assert all(len(run.history) == run.steps > 60 and run.loss < 0.1 for run in runs)
+def test_runs_in_flight_move_to_batches_of_another_size(tmp_path, use_backend):
+    options = {"seeds": range(8), "stages": [enn.LM(steps=20)]}
+    sweep(**options, checkpoint=tmp_path / "c", max_seconds=0)
+    use_backend(max_slots=3)
+    assert_same_sweep(sweep(**options, checkpoint=tmp_path / "c"), sweep(**options))
 
 
-def test_with_other_batches_a_first_stage_keeps_what_it_had_gained(tmp_path, monkeypatch):
-    options = {"stages": [enn.LM(steps=60)], "seeds": [0], "folds": None, "checkpoint": tmp_path / "c"}
-    before = [sweep(**options, max_seconds=0)[0].loss for _ in range(8)]
-    monkeypatch.setattr(capacity, "n_slots", lambda *arguments: 3)
-    assert sweep(**options, max_seconds=0)[0].loss <= before[-1] < before[0] / 2
+def test_a_run_whose_state_has_another_form_keeps_what_it_had_gained(tmp_path):
+    options = {"stages": [enn.LM(steps=60)], "checkpoint": tmp_path / "c.npz", "max_seconds": 0}
+    before = [train(**options).loss for _ in range(8)]
+    with np.load(tmp_path / "c.npz") as saved:
+        arrays = {name.replace("damping", "renamed"): array for name, array in saved.items()}
+    np.savez(tmp_path / "c.npz", **arrays)
+    assert train(**options).loss <= before[-1] < before[0] / 2
+
+
+def test_a_failed_write_warns_and_the_next_one_is_made(tmp_path, monkeypatch):
+    write, calls = checkpoint.write_archive, []
+
+    def second_fails(*arguments):
+        calls.append(1)
+        if len(calls) == 2:
+            raise PermissionError(13, "Permission denied")
+        write(*arguments)
+
+    monkeypatch.setattr(checkpoint, "write_archive", second_fails)
+    monkeypatch.setattr(checkpoint, "MIN_SECONDS_APART", 0)
+    with pytest.warns(RuntimeWarning, match="c.npz could not be written.*Permission denied"):
+        run = train(checkpoint=tmp_path / "c.npz")
+    assert run.steps == stored_steps(tmp_path / "c.npz") == 15
 
 
 @pytest.mark.parametrize(
@@ -196,4 +218,5 @@ def stored_call(**options):
 def test_a_checkpoint_of_format_1_resumes(tmp_path):
     path = shutil.copy(FILES / "checkpoint-1.npz", tmp_path)
     assert stored_call(checkpoint=path, max_seconds=0).history.stage.tolist() == [0, 0, 0]
-    assert stored_call(checkpoint=path).history.stage.tolist()[:5] == [0, 0, 0, 0, 1]
+    # The two stored steps are kept, and the stage begins again from their best network.
+    assert stored_call(checkpoint=path).history.stage.tolist()[:7] == [0] * 6 + [1]

@@ -4,15 +4,19 @@ import re
 import socket
 import subprocess
 import sys
-from dataclasses import replace
+import time
 
 import jax
+import numpy as np
 import pandas as pd
 import pytest
 from helpers import child_environment, curve
+from jax.experimental import multihost_utils
 
 import evojax_nn as enn
-from evojax_nn.engine import capacity, pool
+from evojax_nn.core.backend import BACKENDS
+from evojax_nn.engine import program
+from evojax_nn.engine.batch import Queue
 
 
 def frame(**options):
@@ -41,9 +45,9 @@ def assert_finish_alike(children, files):
         pd.testing.assert_frame_equal(found, expected, rtol=1e-3, check_dtype=False)
 
 
-@pytest.mark.parametrize("lockstep", [False, True])
-def test_three_devices_share_the_runs_without_communicating(lockstep, tmp_path):
-    assert_finish_alike([start("devices", tmp_path, lockstep, devices=3)], [tmp_path / "runs.csv"])
+@pytest.mark.parametrize("kind", ["cpu", "gpu"])
+def test_three_devices_share_the_runs_without_communicating(kind, tmp_path):
+    assert_finish_alike([start("devices", tmp_path, kind, devices=3)], [tmp_path / "runs.csv"])
 
 
 @pytest.mark.parametrize("devices", [1, 2])
@@ -55,29 +59,31 @@ def test_two_processes_share_the_runs_and_both_get_all_results(devices, tmp_path
     assert_finish_alike(children, [tmp_path / "0.csv", tmp_path / "1.csv"])
 
 
-def on_devices(folder, lockstep):
-    layout, program, programs, steps = capacity.sweep_layout, pool.program, set(), {}
-    capacity.sweep_layout = lambda history: replace(layout(history), lockstep=lockstep == "True")
+def on_devices(folder, kind):
+    BACKENDS["cpu"] = BACKENDS[kind]
+    call, programs, steps = program.Program.__call__, set(), {}
 
-    def watched(*description):
-        def call(*arguments):
-            programs.add(program(*description).lower(*arguments).compile().as_text())
-            stages, records = program(*description)(*arguments)
-            steps.update({shard.device: True for shard in stages.step.addressable_shards if shard.data.any()})
-            return stages, records
+    def watched(self, *arguments):
+        states, records = call(self, *arguments)
+        programs.add(self._executable.as_text())
+        steps.update({shard.device: True for shard in states.step.addressable_shards if shard.data.any()})
+        return states, records
 
-        return call
-
-    pool.program = watched
+    program.Program.__call__ = watched
     enn.sweep(*curve(), hidden=3, stages=enn.CG(steps=4), seeds=range(4))
     assert len(steps) == 3
     assert not re.search(
         "all-reduce|all-gather|all-to-all|collective-permute|reduce-scatter", "".join(programs)
     )
-    pool.program = program
+    with jax.default_device(jax.devices()[2]):
+        steps.clear()
+        enn.sweep(*curve(), hidden=3, stages=enn.CG(steps=4), seeds=range(4))
+    assert list(steps) == [jax.devices()[2]]
+    program.Program.__call__ = call
     checkpoint = f"{folder}/checkpoint"
     assert set(frame(checkpoint=checkpoint, max_seconds=0).status) == {"time_limit"}
-    frame(checkpoint=checkpoint).to_csv(f"{folder}/runs.csv", index=False)
+    with jax.set_mesh(jax.make_mesh((3,), ("own",))):
+        frame(checkpoint=checkpoint).to_csv(f"{folder}/runs.csv", index=False)
 
 
 def in_processes(folder, port, rank):
@@ -85,15 +91,24 @@ def in_processes(folder, port, rank):
     jax.distributed.initialize(
         address, 2, int(rank), coordinator_bind_address=address, cluster_detection_method="deactivate"
     )
+    # The processes must meet before their first collective, which by itself waits only 30 seconds.
+    gather, arrivals = multihost_utils.process_allgather, []
+    multihost_utils.process_allgather = lambda value: (arrivals.append(time.time()), gather(value))[1]
+    time.sleep(3 * int(rank))
+    called = time.time()
     with pytest.raises(ValueError, match="differ in: seeds"):
         frame(seeds=[int(rank)])
-    advance, seen = pool.Pool.advance, {}
-    pool.Pool.advance = lambda self, seconds: (
-        seen.update({id(self): len(self.runs.seeds)}),
-        advance(self, seconds),
-    )
+    assert arrivals[0] > gather(np.array([called]).view(np.uint8)).view(float).max()
+    start, seen = Queue.start, set()
+
+    def watched(self, seconds):
+        batch, advance = start(self, seconds)
+        seen.update(batch.runs[batch.runs >= 0])
+        return batch, advance
+
+    Queue.start = watched
     frame(checkpoint=f"{folder}/checkpoint").to_csv(f"{folder}/{rank}.csv", index=False)
-    assert sum(seen.values()) == 7
+    assert len(seen) == 7
 
 
 if __name__ == "__main__":

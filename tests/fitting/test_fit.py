@@ -10,8 +10,8 @@ import pytest
 from helpers import curve, r2
 
 import evojax_nn as enn
-from evojax_nn.engine import capacity, driver
-from evojax_nn.fitting import budget
+from evojax_nn.engine import controls, layout
+from evojax_nn.fitting import recipes
 from evojax_nn.fitting.screening import relevance_ranks
 from evojax_nn.network.architecture import Architecture
 from evojax_nn.network.blocks import Rows
@@ -146,7 +146,7 @@ def test_a_tolerance_gives_the_smallest_network_that_meets_it():
 
 
 def test_outputs_on_any_scale_are_each_fitted_and_a_long_table_ends_on_all_rows(monkeypatch):
-    monkeypatch.setitem(budget.EFFORTS, "quick", budget.Effort(2, 1, 1, 6, 8, 300, search_rows=64))
+    monkeypatch.setitem(recipes.EFFORTS, "quick", recipes.Effort(2, 1, 1, 6, 8, 300, search_rows=64))
     scales = np.array([1e-4, 1, 1e5])
     targets = (NEW[:200] + 0.1 * curve(2, 200)[0]) * scales
     result = fit(NEW[:200], targets, max_hidden=0, dtype="float64")
@@ -168,8 +168,8 @@ def test_a_noisy_output_spoils_no_other_and_a_linear_one_rules_out_no_nodes():
 
 def test_neither_cores_nor_pauses_nor_a_resume_change_the_result(tmp_path, monkeypatch):
     expected = plain().ensemble.predict(NEW)
-    monkeypatch.setattr(capacity, "n_workers", lambda layout: 1)
-    monkeypatch.setattr(driver, "CHUNK_SECONDS", 0.002)
+    monkeypatch.setattr(layout, "n_cores", lambda: 1)
+    monkeypatch.setattr(controls, "CHUNK_SECONDS", 0.002)
     call = partial(fit, X, y, checkpoint=tmp_path / "c")
     early = call(max_seconds=0)
     assert early.status is enn.Status.TIME_LIMIT and np.isfinite(rmse(early.ensemble))
@@ -187,23 +187,29 @@ def test_a_similar_table_compiles_nothing(compilations):
     assert not compilations
 
 
+def planned(effort, n_inputs, max_hidden=None, has_tolerance=False):
+    return recipes.recipes_for(
+        recipes.EFFORTS[effort], Architecture((n_inputs, 1)), 1000, max_hidden, has_tolerance
+    )
+
+
 def test_max_hidden_widens_a_search_only_for_a_tolerance():
-    tiers = partial(budget.tiers, budget.EFFORTS["normal"], Architecture((3, 1)), 1000, 40)
-    assert [tiers(has_tolerance)[1].architecture.hidden for has_tolerance in (False, True)] == [(16,), (40,)]
+    assert [max(each.hidden for each in planned("normal", 3, 40, has))[0] for has in (False, True)] == [
+        16,
+        40,
+    ]
 
 
 @pytest.mark.parametrize("max_hidden", [0, 1, 2, 10])
 def test_thorough_efforts_further_shapes_keep_within_max_hidden(max_hidden):
-    tiers = budget.tiers(budget.EFFORTS["thorough"], Architecture((3, 1)), 1000, max_hidden, False)
-    shapes = [tier.architecture.hidden for tier in tiers]
+    shapes = [recipe.padded.hidden for recipe in planned("thorough", 3, max_hidden)]
     assert all(0 < nodes <= max_hidden for shape in shapes for nodes in shape)
     assert max(map(len, shapes)) == {0: 0, 1: 2}.get(max_hidden, 3)
 
 
 def test_a_wide_table_is_screened_and_solved_without_the_matrix():
-    tiers = budget.tiers(budget.EFFORTS["normal"], Architecture((500, 1)), 1000, None, False)
-    assert [tier.recipes[-1].search.solver for tier in tiers] == ["cg", "cg", "cholesky"]
-    assert all(tier.recipes[-1].n_inputs for tier in tiers)
+    screened = [recipe for recipe in planned("normal", 500) if recipe.n_inputs]
+    assert [recipe.search.solver for recipe in screened] == ["cg", "cg", "cholesky"]
     inputs = np.random.default_rng(0).normal(size=(500, 2000))
     rows = Rows(inputs, (inputs[3] * inputs[4] + np.cos(inputs[5]))[None], np.full(2000, 1 / 2000))
     assert np.flatnonzero(relevance_ranks(rows) < 3).tolist() == [3, 4, 5]

@@ -9,9 +9,10 @@ from scipy.optimize import minimize
 
 import evojax_nn as enn
 from evojax_nn.growth import new_node
+from evojax_nn.growth.nodes import n_nodes
 from evojax_nn.growth.patterns import Patterns
-from evojax_nn.growth.shallow import Shallow
 from evojax_nn.network.architecture import Architecture
+from evojax_nn.network.network import Network
 
 X, y = curve()
 seeded = settings(derandomize=True, deadline=None, max_examples=150, database=None)
@@ -27,7 +28,7 @@ situations = st.tuples(
 def stuck(seed, n_patterns, sizes, activation, output):
     """A network that just meets its tolerance on all patterns but the last, which is the farthest out."""
     rng, architecture = np.random.default_rng(seed), Architecture(sizes, activation, output)
-    net = Shallow(architecture, rng.normal(size=architecture.n_weights))
+    net = Network.dense(architecture, rng.normal(size=architecture.n_weights))
     inputs = rng.normal(size=(n_patterns, sizes[0]))
     inputs = inputs[np.argsort(np.linalg.norm(inputs, axis=1))]
     outputs = reference(architecture, net.weights, inputs)
@@ -51,7 +52,7 @@ def errors(net, patterns):
 def test_outside_the_hull_a_new_node_meets_the_tolerance_untrained(situation, program):
     net, patterns = stuck(*situation)
     grown = new_node.add_node(net, patterns, new_node.PROGRAMS[program])
-    assert grown.n_nodes == net.n_nodes + 1
+    assert n_nodes(grown) == n_nodes(net) + 1
     assert (errors(grown, patterns) <= patterns.tolerance).all()
 
 

@@ -1,5 +1,4 @@
 import pickle
-from dataclasses import replace
 
 import jax.numpy as jnp
 import numpy as np
@@ -8,10 +7,12 @@ import pytest
 from helpers import XOR, curve
 
 import evojax_nn as enn
+from evojax_nn.core.backend import GPU, Backend
 from evojax_nn.data.dataset import Dataset
 from evojax_nn.data.splits import k_fold
 from evojax_nn.data.table import as_table
-from evojax_nn.engine import capacity, pool
+from evojax_nn.engine import controls, layout
+from evojax_nn.engine.batch import Queue
 from evojax_nn.engine.buckets import padded_width as padded
 
 X, y = curve()
@@ -39,11 +40,11 @@ def test_each_row_is_the_run_that_train_gives_despite_padding():
         np.testing.assert_allclose(runs[index].history.loss, alone.history.loss)
 
 
-def test_a_run_does_not_depend_on_the_rest_or_on_batches(monkeypatch):
+def test_a_run_does_not_depend_on_the_rest_or_on_batches(use_backend):
     alone = sweep(stages=HYBRID, hidden=3, seeds=[7])[0]
-    monkeypatch.setattr(capacity, "MAX_CPU_SLOTS", 3)
+    use_backend(max_slots=3)
     runs = sweep(stages=HYBRID, seeds=range(10), grid={"hidden": [4, 3], "BGA.crossover_rate": [0.5, 1]})
-    rounding = 1e-2 * capacity.prefers_lockstep()  # There, a batch of another size has other kernels.
+    rounding = 1e-2 * Backend.current().is_accelerator  # There, a batch of another size has other kernels.
     np.testing.assert_allclose(
         runs[27].model.networks[0].weights, alone.model.networks[0].weights, 0, rounding
     )
@@ -51,8 +52,8 @@ def test_a_run_does_not_depend_on_the_rest_or_on_batches(monkeypatch):
     assert not hasattr(alone, "history")
 
 
-def test_numbers_seeds_and_nearby_sizes_do_not_compile_and_shapes_do(compilations, monkeypatch):
-    monkeypatch.setattr(capacity, "MAX_ACCELERATOR_SLOTS", 1)  # Or their number would follow the runs'.
+def test_numbers_seeds_and_nearby_sizes_do_not_compile_and_shapes_do(compilations, use_backend):
+    use_backend(max_slots=1)  # On an accelerator their number would follow the runs'.
     sweep(stages=HYBRID)
     compilations.clear()
     grid = {"hidden": [1, 2, 3], "BGA.size_pressure": [0, 0.5], "LM.steps": [1, 2]}
@@ -134,7 +135,7 @@ def test_a_custom_loss_works_across_uneven_folds():
     assert [run.history.loss[-1] for run in runs] == pytest.approx(runs.to_frame().loss.tolist(), rel=1e-4)
 
 
-def test_lockstep_batches_agree_and_refill_their_slots(monkeypatch):
+def test_lockstep_batches_agree_and_refill_their_slots(monkeypatch, use_backend):
     """The path that accelerators take."""
     options = {
         "stages": [enn.RGA(population=8, steps=2), enn.SD()],
@@ -144,18 +145,18 @@ def test_lockstep_batches_agree_and_refill_their_slots(monkeypatch):
     }
     options["grid"] = {"SD.steps": [1024, 3, 4, 5, 6, 7, 8, 9], "RGA.steps": [2]}
     expected = sweep(**options).to_frame()
-    layout, advance, chunks = capacity.sweep_layout, pool.Pool.advance, []
-    monkeypatch.setattr(capacity, "sweep_layout", lambda history: replace(layout(history), lockstep=True))
-    monkeypatch.setattr(capacity, "MAX_ACCELERATOR_SLOTS", 24)
-    monkeypatch.setattr(pool.Pool, "advance", lambda self, seconds: chunks.append(advance(self, 1e6)))
+    use_backend(GPU, max_slots=24)
+    start, chunks = Queue.start, []
+    monkeypatch.setattr(controls, "CHUNK_SECONDS", 1e6)
+    monkeypatch.setattr(Queue, "start", lambda *given: (chunks.append(1), start(*given))[1])
     pd.testing.assert_frame_equal(sweep(**options).to_frame(), expected, rtol=1e-3)
     # 6 for RGA. The 16 long runs take 8 chunks, while the 112 short ones pass through the other 8 slots.
     assert len(chunks) <= 6 + 8 + 3
 
 
-def test_max_seconds_leaves_rows_that_say_so(monkeypatch):
-    monkeypatch.setattr(capacity, "n_workers", lambda layout: 2)
-    monkeypatch.setattr(capacity, "MAX_ACCELERATOR_SLOTS", 256)
+def test_max_seconds_leaves_rows_that_say_so(monkeypatch, use_backend):
+    monkeypatch.setattr(layout, "n_cores", lambda: 2)
+    use_backend(max_slots=256)
     runs = sweep(stages=enn.SD(steps=10**9, patience=10**9), seeds=range(2000), max_seconds=0.3)
     frame = runs.to_frame()
     assert set(frame.status) == {"time_limit", "not_started"}
@@ -169,7 +170,7 @@ def test_max_seconds_leaves_rows_that_say_so(monkeypatch):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"grid": {"LM.rate": [1]}}, "valid ones are hidden, LM.steps, LM.patience, LM.min_gain, LM.damping"),
+        ({"grid": {"LM.rate": [1]}}, "valid ones are hidden, activation, stages, LM.steps, LM.patience"),
         ({"grid": {"LM.steps": [1]}, "stages": [enn.LM(), enn.LM()]}, "0.steps.*1.steps"),
         ({"grid": {"LM.steps": [1], "0.steps": [2]}}, "same setting"),
         ({"grid": {"LM.damping": [1, -1]}}, "LM.damping must be a number from 0"),
@@ -216,3 +217,16 @@ def test_the_best_classifier_is_the_smallest_that_separates_not_the_most_confide
     )
     assert runs.best.model.hidden == (1,)
     np.testing.assert_allclose(runs.to_frame().loss, [run.loss for run in runs], atol=1e-12)
+
+
+def test_activations_and_whole_lists_of_stages_can_be_swept():
+    lists = [[enn.LM(steps=6)], [enn.CG(steps=3), enn.LM(steps=6)]]
+    grid = {"activation": ["tanh", "logistic"], "stages": lists, "LM.damping": [1]}
+    runs = sweep(grid=grid)
+    frame = runs.to_frame()
+    assert frame.stages.tolist() == ["LM(steps=6)", "CG(steps=3), LM(steps=6)"] * 2
+    for row, stages in zip(frame.itertuples(), 2 * lists, strict=True):
+        stages = [*stages[:-1], enn.LM(steps=6, damping=1)]
+        alone = enn.train(X, y, hidden=4, activation=row.activation, stages=stages)
+        assert row.loss == pytest.approx(alone.loss, rel=1e-2)
+    assert frame.loss.nunique() == 4 and runs.best_setting.keys() == {"hidden", *grid}

@@ -57,49 +57,53 @@ EFFORTS = {
 
 
 class Recipe(NamedTuple):
-    """One way to make a network: the most nodes it may use, its search on a fold, and that on all rows."""
+    """One way to make a network.
 
+    Attributes:
+        padded: The architecture that it is trained inside. Recipes that share it share a program.
+        number: Its place among those recipes.
+        hidden: The most nodes that it may use.
+        repeats: How many networks it makes on each fold.
+        search: The search on a fold's training rows.
+        final: The search that follows on all rows.
+        n_inputs: If it does not use all inputs, how many of those that screening favours.
+        per_output: Whether each output gets a network of its own.
+    """
+
+    padded: Architecture
+    number: int
     hidden: tuple[int, ...]
     repeats: int
     search: Memetic
     final: Memetic
-    n_inputs: int | None = None  # If not all, then how many of those that screening favours.
-    n_parts: int = 1  # If each output gets a network of its own, how many those are.
+    n_inputs: int | None = None
+    per_output: bool = False
 
 
-class Tier(NamedTuple):
-    """Recipes that share one padded architecture, and so one program."""
-
-    architecture: Architecture
-    recipes: list[Recipe]
-
-    @property
-    def n_parts(self) -> int:
-        return self.recipes[0].n_parts
-
-
-def tiers(
+def recipes_for(
     effort: Effort,
     linear: Architecture,
     n_rows: int,
     max_hidden: int | None,
     has_tolerance: bool,
-    apart: bool = False,
-) -> list[Tier]:
-    """With `apart`, most recipes give each output its own nodes, and so its own noise and its own inputs."""
-    together = _tiers(effort, linear, n_rows, max_hidden, has_tolerance)
-    if not apart:
+    per_output: bool = False,
+) -> list[Recipe]:
+    """With `per_output`, most recipes give each output its own nodes, and so its own noise and inputs."""
+    together = _recipes(effort, linear, n_rows, max_hidden, has_tolerance)
+    if not per_output:
         return together
-    n_inputs, n_outputs = linear.sizes
-    alone = _tiers(effort, replace(linear, sizes=(n_inputs, 1)), n_rows, max_hidden, has_tolerance)
-    parted = [Tier(shape, [each._replace(n_parts=n_outputs) for each in own]) for shape, own in alone]
-    return [*parted, together[1]]  # Outputs that resemble each other gain from one shared layer.
+    alone = _recipes(effort, replace(linear, sizes=(linear.sizes[0], 1)), n_rows, max_hidden, has_tolerance)
+    # Outputs that resemble each other gain from one shared layer.
+    shallow = next(recipe.padded for recipe in together if len(recipe.hidden) == 1)
+    return [recipe._replace(per_output=True) for recipe in alone] + [
+        each for each in together if each.padded == shallow
+    ]
 
 
-def _tiers(
+def _recipes(
     effort: Effort, linear: Architecture, n_rows: int, max_hidden: int | None, has_tolerance: bool
-) -> list[Tier]:
-    """Two hidden layers, one, any further shapes, and none."""
+) -> list[Recipe]:
+    """With two hidden layers, one, any further shapes, and none."""
     width = _width(effort, linear, max(n_rows, 1024) if has_tolerance else n_rows)
     if max_hidden is not None:  # Only a tolerance can call for more nodes than the table's size does.
         width = min(max_hidden, max(width, MOST_NODES) if has_tolerance else width)
@@ -107,10 +111,11 @@ def _tiers(
     if linear.sizes[0] > WIDE_TABLE:
         for hidden in (_tapered(width), (width,), ()):
             wishes[hidden].append(_Wish(hidden, PRUNED, n_inputs=SCREENED_INPUTS))
-    padded = {linear.with_hidden(hidden): own for hidden, own in wishes.items() if 0 not in hidden}
     return [
-        Tier(shape, [_recipe(wish, effort, shape, n_rows, has_tolerance) for wish in own])
-        for shape, own in padded.items()
+        _recipe(wish, number, effort, linear.with_hidden(hidden), n_rows, has_tolerance)
+        for hidden, own in wishes.items()
+        for number, wish in enumerate(own)
+        if 0 not in hidden
     ]
 
 
@@ -151,7 +156,9 @@ def _linear(style: Memetic) -> _Wish:
     return _Wish((), replace(style, first_noise=1), length=1.5)
 
 
-def _recipe(wish: _Wish, effort: Effort, padded: Architecture, n_rows: int, has_tolerance: bool) -> Recipe:
+def _recipe(
+    wish: _Wish, number: int, effort: Effort, padded: Architecture, n_rows: int, has_tolerance: bool
+) -> Recipe:
     cost = padded.n_weights * math.sqrt(padded.sizes[-1])
     method = replace(
         wish.style,
@@ -159,12 +166,15 @@ def _recipe(wish: _Wish, effort: Effort, padded: Architecture, n_rows: int, has_
         solver="cg" if cost > max(2 * effort.most_weights, 1000) else "cholesky",
     )
     # Steps on a long table are dear, and few suffice.
-    generations, dearness = wish.length * effort.generations, math.sqrt(max(n_rows / effort.search_rows, 1))
-    search, final = max(round(generations), 2), max(round(generations / (2 * dearness)), 2)
+    generations, cost_factor = (
+        wish.length * effort.generations,
+        math.sqrt(max(n_rows / effort.search_rows, 1)),
+    )
+    search, final = max(round(generations), 2), max(round(generations / (2 * cost_factor)), 2)
     if has_tolerance:  # It is met on all rows or not at all, and needs closer fits.
         method, search, final = replace(method, refine_steps=40), max(final // 2, 2), 3 * search // 2
     searches = replace(method, steps=search), replace(method, steps=final, first_noise=1)
-    return Recipe(wish.hidden, wish.repeats, *searches, wish.n_inputs)
+    return Recipe(padded, number, wish.hidden, wish.repeats, *searches, wish.n_inputs)
 
 
 def _tapered(width: int) -> tuple[int, ...]:

@@ -1,0 +1,139 @@
+"""`execute`: the one way from runs to their results."""
+
+import math
+from collections.abc import Callable, Generator, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from contextlib import nullcontext
+
+import numpy as np
+
+from evojax_nn.engine import blas, hosts
+from evojax_nn.engine.batch import Batch, Queue
+from evojax_nn.engine.controls import Controls
+from evojax_nn.engine.layout import Layout
+from evojax_nn.engine.pool import pools_of
+from evojax_nn.engine.results import Results
+from evojax_nn.engine.saved_runs import SavedRuns
+from evojax_nn.engine.spec import RunSpec
+
+
+def execute(
+    specs: Sequence[RunSpec],
+    controls: Controls,
+    *,
+    history: bool = False,
+    max_runs: int | None = None,
+    across_processes: bool = False,
+) -> list[Results]:
+    """Train the runs, and return each spec's results. Earlier specs go first, which a deadline shows.
+
+    Args:
+        specs: What to train.
+        controls: The call's deadline, progress bar and checkpoint.
+        history: Whether to record every step.
+        max_runs: A caller that never has more than a few runs says how many, and gets a leaner program.
+        across_processes: Whether the processes of a `jax.distributed` job share the runs.
+    """
+    layout = Layout.of(specs[0].objective.backend, max_runs, history)
+    schedule = Schedule(specs, layout)
+    saved = SavedRuns(schedule.queues)
+    is_shared = across_processes and hosts.check_agreement(controls.describe)
+    if controls.checkpoint:
+        saved.restore(controls.checkpoint)
+    if is_shared:
+        hosts.deal(schedule.pools)
+    with blas.one_thread() if schedule.is_slowed_by_blas_threads else nullcontext():
+        controls.supervise(schedule.chunks(controls.chunk_seconds), schedule.progress, saved.sections)
+    if is_shared:
+        hosts.share_results(schedule.pools)
+    return [pool.results[runs] for pool, runs in (schedule.places[spec] for spec in specs)]
+
+
+class Schedule:
+    """Decides which batch a free worker takes. Only the compiled calls leave the caller's thread."""
+
+    def __init__(self, specs: Sequence[RunSpec], layout: Layout) -> None:
+        self.layout, self.pools = layout, pools_of(specs)
+        self.queues = [[Queue(pool, at, layout) for at in range(len(pool.stages))] for pool in self.pools]
+        self.places = {
+            spec: (pool, runs)
+            for pool in self.pools
+            for spec, runs in zip(pool.specs, pool.spans, strict=True)
+        }
+        self._links = [(spec.start, spec) for spec in specs if isinstance(spec.start, RunSpec)]
+
+    @property
+    def is_slowed_by_blas_threads(self) -> bool:
+        most = blas.THREADED_WEIGHTS if self.layout.max_runs else math.inf
+        return not self.layout.backend.is_accelerator and any(
+            method.uses_lapack and blas.SERIAL_WEIGHTS <= pool.results.weights.shape[1] < most
+            for pool in self.pools
+            for method in pool.stages
+        )
+
+    def progress(self) -> tuple[float, float]:
+        """The work that is done or was not needed, and the work that was planned."""
+        done = total = 0.0
+        for queue in (queue for queues in self.queues for queue in queues):
+            pool, method = queue.pool, queue.pool.specs[0].stages[queue.position]
+            planned = pool.stages[queue.position].steps[pool.owner] * pool.is_local
+            steps = planned.sum(where=pool.results.position > queue.position)
+            cost = 1 / self.layout.first_pace(method, pool.tables)
+            done += cost * (steps + sum(batch.steps.sum() for batch in queue.batches))
+            total += cost * planned.sum()
+        return done, total
+
+    def chunks(self, seconds: Callable[[], float]) -> Generator[None, None, None]:
+        """Yield after each chunk. When the generator is closed, the chunks in flight are still collected."""
+        if (n_workers := self.layout.n_workers) == 1:
+            while queue := self._next():
+                batch, advance = queue.start(seconds())
+                queue.collect(batch, *advance())
+                yield
+            return
+        running: dict[Future, tuple[Queue, Batch]] = {}
+
+        def collect(future: Future) -> None:
+            queue, batch = running.pop(future)
+            queue.collect(batch, *future.result())
+
+        with ThreadPoolExecutor(n_workers) as workers:
+            try:
+                while True:
+                    while len(running) < n_workers and (queue := self._next()):
+                        batch, advance = queue.start(seconds())
+                        running[workers.submit(advance)] = queue, batch
+                    if not running:
+                        return
+                    collect(wait(running, return_when=FIRST_COMPLETED).done.pop())
+                    yield
+            except GeneratorExit:
+                for future in list(running):
+                    collect(future)
+
+    def _next(self) -> Queue | None:
+        """The queue with the earliest spec, but not one that another worker is compiling for."""
+        self._hand_on_starts()
+        offers = []
+        for queues in self.queues:
+            if ready := [(queue, runs) for queue in queues if len(runs := queue.available())]:
+                # A later stage waits until it can fill a batch, or has nothing left to wait for.
+                full = [(queue, runs) for queue, runs in ready if len(runs) >= queue.n_slots]
+                queue, runs = full[-1] if full else ready[0]
+                offers.append((queue.is_compiling, queue.pool.ranks[queue.pool.owner[runs[0]]], queue))
+        return min(offers, key=lambda offer: offer[:2])[2] if offers else None
+
+    def _hand_on_starts(self) -> None:
+        waiting = []
+        for first, second in self._links:
+            (source, parents), (pool, runs) = self.places[first], self.places[second]
+            if source.results.position[parents].min() < len(source.stages):
+                waiting.append((first, second))
+                continue
+            is_new = ~pool.results.has_begun[runs]
+            for own, given in zip(
+                pool.results.candidate(runs), source.results.candidate(parents), strict=True
+            ):
+                np.copyto(own, given, where=is_new[:, None])
+            pool.is_held[runs] = False
+        self._links = waiting

@@ -1,0 +1,105 @@
+"""Checkpoints of format 1, which stored runs by their place in a pool and not under a key.
+
+Finished runs are kept. Every other run begins its stage again, from the best network that was stored.
+"""
+
+from collections.abc import Sequence
+from itertools import count, takewhile
+from typing import NamedTuple
+
+import jax
+import numpy as np
+
+from evojax_nn.core.arrays import Arrays, nested, under
+from evojax_nn.engine.pool import Pool
+from evojax_nn.engine.results import Results
+from evojax_nn.engine.spec import RunSpec
+
+# What `stages=None` stood for.
+_DEFAULT_STAGES = {
+    "stages": "BGA, LM",
+    **{
+        f"stage {position}'s {name}": value
+        for position, settings in enumerate(
+            (
+                "steps=300 patience=100 min_gain=1e-06 population=256 crossover_rate=0.5 mutation_rate=None "
+                "weight_range=4.0 size_pressure=0.04",
+                "steps=300 patience=50 min_gain=1e-06 damping=0.1 decay=None solver=cholesky",
+            )
+        )
+        for name, value in (setting.split("=") for setting in settings.split())
+    },
+}
+
+
+class OldRuns(NamedTuple):
+    call: dict[str, str]
+    n_shares: int
+    arrays: Arrays
+
+
+def migrated_file(header: dict, arrays: Arrays, call: dict[str, str]) -> tuple[dict, Arrays, list[OldRuns]]:
+    """The header and arrays of format 2, and the runs that must wait until the call has listed its own."""
+    saved = dict(header["identity"])
+    for position, name in enumerate(saved.get("stages", "").split(", ")):
+        if name == "LM":  # It named these settings only if they differed from their defaults.
+            saved = {f"stage {position}'s decay": "None", f"stage {position}'s solver": "cholesky"} | saved
+    if call["stages"] == "the default" and _DEFAULT_STAGES.items() <= saved.items():
+        saved = {name: value for name, value in saved.items() if not name.startswith("stage")}
+    if saved["call"] == "sweep":
+        saved["folds"] = saved["folds"].split()[0]
+    if saved["call"] == "grow":
+        return {"call": saved}, nested("growth", under(0, arrays)), []
+    return {"call": saved}, {}, [OldRuns(saved, header["shares"] or 1, arrays)]
+
+
+def migrated_runs(old: OldRuns, pools: Sequence[Pool]) -> None:
+    """Enter the stored runs in the pools that list the same runs today."""
+    stored = takewhile(bool, (under(index, old.arrays) for index in count()))
+    if old.call["call"] == "fit":
+        return _of_fit(list(stored), pools)
+    # A pool's runs were ordered by setting, seed and fold, and dealt among the processes and then the cores.
+    n_folds, n_shares = int(old.call.get("folds", 1)), old.n_shares
+    n_processes, dealt = int(old.call.get("processes", 1)) if old.call["call"] == "sweep" else 1, 0
+    for pool in pools:
+        runs = (
+            np.arange(len(pool.owner)).reshape(-1, n_folds, len(pool.specs[0].seeds)).swapaxes(1, 2).ravel()
+        )
+        own, dealt = runs[(jax.process_index() - dealt) % n_processes :: n_processes], dealt + len(runs)
+        for share in range(min(n_shares, len(own))):
+            _enter(pool, own[share::n_shares], _results(under("ledger", next(stored, {}))))
+
+
+def _of_fit(stored: list[Arrays], pools: Sequence[Pool]) -> None:
+    """The runs of one architecture came in the order in which they are still listed."""
+    for phase in ("first", "second"):
+        ledgers = [_results(under(f"{phase}/ledger", arrays)) for arrays in stored]
+        for size in {ledger.weights.shape[1] for ledger in ledgers}:
+            wanted = sorted(
+                (pool.ranks[index], pool, pool.spans[index].start)
+                for pool in pools
+                for index, spec in enumerate(pool.specs)
+                if isinstance(spec.start, RunSpec) == (phase == "second")
+                and pool.results.weights.shape[1] == size
+            )
+            found = [
+                each[row : row + 1]
+                for each in ledgers
+                if each.weights.shape[1] == size
+                for row in range(len(each))
+            ]
+            if len(found) == len(wanted):
+                for (_, pool, run), results in zip(wanted, found, strict=True):
+                    _enter(pool, np.array([run]), results)
+
+
+def _results(ledger: Arrays) -> Results:
+    return Results.from_arrays({"score": np.full(len(ledger["steps"]), np.inf)} | ledger)
+
+
+def _enter(pool: Pool, runs: np.ndarray, results: Results) -> None:
+    if len(runs) != len(results):
+        raise ValueError("its runs are not those of this call")
+    last = len(pool.stages) - 1  # Today's default stages may be fewer.
+    results.position[:] = np.where(results.has_finished, last + 1, results.position.clip(0, last))
+    pool.results.adopt(runs, results, np.arange(len(runs)))
