@@ -78,7 +78,7 @@ class Schedule:
             pool, method = queue.pool, queue.pool.specs[0].stages[queue.position]
             planned = pool.stages[queue.position].steps[pool.owner] * pool.is_local
             steps = planned.sum(where=pool.results.position > queue.position)
-            cost = 1 / self.layout.first_pace(method, pool.tables)
+            cost = 1 / self.layout.first_pace(method, pool.example)
             done += cost * (steps + sum(batch.steps.sum() for batch in queue.batches))
             total += cost * planned.sum()
         return done, total

@@ -54,6 +54,11 @@ class Pool:
         self._allowed = np.array([spec.objective.allowed for spec in specs])
         self.tables, self.table_of = _tables(specs)
 
+    @property
+    def example(self) -> NetworkObjective:
+        """An objective of the size that the runs have, to judge their cost by."""
+        return replace(self.tables, allowed=self._allowed[0])
+
     def is_due(self, position: int) -> np.ndarray:
         """Which runs are in that stage, or are ready to enter it."""
         return (self.results.position == position) & self.is_local & ~self.is_held
