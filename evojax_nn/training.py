@@ -21,6 +21,7 @@ from evojax_nn.model import Model
 from evojax_nn.network.architecture import Architecture
 from evojax_nn.network.custom_loss import LossFunction
 from evojax_nn.problem.build import build_problem
+from evojax_nn.problem.default_stages import default_stages
 from evojax_nn.problem.options import SEED, Options, as_architecture, as_hidden, as_stages
 from evojax_nn.problem.run import Outcomes, Run
 
@@ -94,7 +95,9 @@ def train(
 
     with jax.enable_x64(options.dtype == np.float64):
         problem = build_problem(*_split(data, validation, seed), architecture, options, start)
-        methods = as_stages(stages, problem.objective, has_start=start is not None)
+        methods = as_stages(
+            default_stages(problem, bool(start)) if stages is None else stages, problem.objective
+        )
 
     controls.describe = lambda: problem.described(
         "train",

@@ -8,7 +8,7 @@ import jax
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import compiled, curve, problem_of, r2
+from helpers import XOR, compiled, curve, problem_of, r2
 
 import evojax_nn as enn
 from evojax_nn import Status
@@ -180,3 +180,23 @@ def test_working_memory_does_not_grow_with_rows(method, monkeypatch):
 
     table_growth = 5 * 4 * 800_000
     assert working_bytes(1_000_000) - working_bytes(200_000) < table_growth / 2
+
+
+def test_the_default_stages_do_not_overfit_and_keep_the_structure_of_a_start():
+    (rows, noisy), (new, truth) = curve(noise=0.4), curve(1, 1000)
+
+    def error(run):
+        return np.sqrt(np.mean((run.model.predict(new) - truth) ** 2))
+
+    first = lm(rows, noisy, hidden=12, stages=None)
+    assert error(first) < 0.3 < error(lm(rows, noisy, hidden=12, stages=[enn.BGA(), enn.LM()]))
+    more = np.vstack([rows, curve(2, 20)[0]]), np.r_[noisy, curve(2, 20, noise=0.4)[1]]
+    updated = enn.train(*more, start=first.model)
+    assert error(updated) < 0.3
+    np.testing.assert_array_equal(updated.model.networks[0].active, first.model.networks[0].active)
+
+
+@pytest.mark.parametrize("as_classes", [False, True])
+def test_the_default_stages_solve_xor(as_classes):
+    runs = enn.sweep(XOR[0], XOR[1] > 0 if as_classes else XOR[1], hidden=2, seeds=range(10))
+    assert runs.to_frame().loss.max() < 1e-4

@@ -1,7 +1,7 @@
 """A network on a table, as the objective that methods minimise. `core.objective` describes each member."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from functools import partial
 from typing import cast
 

@@ -10,7 +10,6 @@ from evojax_nn.core.backend import Backend
 from evojax_nn.core.method import Method
 from evojax_nn.core.settings import POSITIVE, Number, as_dtype, as_flag
 from evojax_nn.data.dataset import Dataset
-from evojax_nn.methods import BGA, CG, LM, RGA
 from evojax_nn.network.architecture import Architecture
 from evojax_nn.network.custom_loss import LossFunction
 from evojax_nn.network.objective import NetworkObjective
@@ -60,20 +59,8 @@ def as_architecture(data: Dataset, hidden: Any, activation: str, output: str) ->
     return architecture
 
 
-def as_stages(stages: Any, objective: NetworkObjective, has_start: bool = False) -> tuple[Method, ...]:
-    """Methods that can all work on `objective`.
-
-    By default BGA chooses the structure, unless a start already has one, and the strongest refiner follows.
-    """
-    if stages is None:
-        refiner = (
-            LM(decay="evidence")
-            if objective.has_curvature
-            else CG()
-            if objective.is_differentiable
-            else RGA()
-        )
-        stages = [refiner] if has_start else [BGA(), refiner]
+def as_stages(stages: Any, objective: NetworkObjective) -> tuple[Method, ...]:
+    """Methods that can all work on `objective`."""
     for method in (methods := as_methods(stages)):
         method.check(objective)
     return methods

@@ -24,7 +24,8 @@ from evojax_nn.network.custom_loss import LossFunction
 from evojax_nn.network.objective import NetworkObjective
 from evojax_nn.network.structure import first_nodes
 from evojax_nn.problem.build import build_fold_problems, build_problem
-from evojax_nn.problem.options import SEED, Options, as_architecture, as_stages
+from evojax_nn.problem.default_stages import default_stages
+from evojax_nn.problem.options import SEED, Options, as_architecture, as_methods, as_stages
 from evojax_nn.problem.problem import Problem
 from evojax_nn.problem.run import Outcomes, Run
 from evojax_nn.sweeps.grid import Setting, as_list, expand
@@ -83,7 +84,7 @@ def sweep(
         architecture = as_architecture(data, 1, activation, output)  # Each setting resizes it.
         whole = build_problem(data, None, architecture, options)
         problems = build_fold_problems(k_fold(data, folds), architecture, options) if folds else [whole]
-        methods = as_stages(stages, whole.objective)
+        methods = as_methods(default_stages(whole) if stages is None else stages)
         default = {"hidden": hidden, "activation": activation, "stages": methods}
         settings = expand({} if grid is None else grid, default, len(seed_array) * len(problems))
         specs = _specs(settings, seed_array, problems)

@@ -1,6 +1,7 @@
 from itertools import product
 
 import numpy as np
+import pandas as pd
 import pytest
 from helpers import XOR, curve, reference
 from hypothesis import given, settings
@@ -194,3 +195,8 @@ def test_bad_options_are_named_before_anything_compiles(options, message, compil
     with pytest.raises(ValueError, match=message):
         enn.grow(X, y, **{"tolerance": 0.1} | options)
     assert not compilations
+
+
+def test_the_model_keeps_the_name_of_its_target():
+    run = enn.grow([0, 1, 2], pd.Series([0, 1, 0], name="sag"), tolerance=0.01)
+    assert run.model.schema.target_names == ["sag"]
