@@ -157,6 +157,8 @@ def test_files_as_people_save_them_give_the_clean_result(form, path):
         ("k,y\na,oops\nb,2\na,3\n", "line 2, column 'y': 'oops'"),
         ("k,x,y\na,-,-\nb,2,3\na,3,4\n", "line 2, column 'x': '-' is a missing"),
         ("x,y\n1,yes\n2,no\n3,Yes\n4,no\n", "line 4, column 'y': 'Yes' and 'yes' differ only in case"),
+        ("k,y\ntin,1\ntin.,2\n", "line 3, column 'k': 'tin' and 'tin.' look like one category"),
+        ("k,y\nt,1\n\N{FULLWIDTH LATIN SMALL LETTER T},2\n", "line 3, column 'k': .* look like one category"),
         ("x,y\n5%,2\n7,3\n", "line 2, column 'x': '5%'"),
         ("x,y\n1,2\n1,5,2\n", "line 3: more cells"),
         ("t\nx,y\n" + "1,2\n" * 50 + "1,5,2,5,7\n", "line 53: more cells"),

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from evojax_nn.data.cells import BadCell, Cells, FreeText
 from evojax_nn.data.coding import Levels
 from evojax_nn.data.numbers import SAMPLE_ROWS, as_text
-from evojax_nn.data.readers.sheet import Sheet
+from evojax_nn.data.readers.sheet import Sheet, name_key
 
 _IDENTIFIER = re.compile(r"(?i:(^|[\W_])(id|no|nr|index)\.?$|^unnamed: 0$)|[a-z]I[dD]$")
 _MIN_COUNTED_ROWS = 10
@@ -41,19 +41,21 @@ def category_problems(
                 free[name] = problem
         else:
             if column not in declared:
-                yield from islice(_case_problems(sheet, column, levels), 1)
+                yield from islice(_spelling_problems(sheet, column, levels), 1)
     if free:
         remedy = " ".join(f"--ignore {name!r}" for name in free)
         yield f"{sheet.source} has {'; '.join(free.values())}. To fit without, pass {remedy}."
 
 
-def _case_problems(sheet: Sheet, column: int, levels: Levels) -> Iterator[str]:
-    """Yes and yes are probably one category, but Aa and AA may be two."""
+def _spelling_problems(sheet: Sheet, column: int, levels: Levels) -> Iterator[str]:
+    """The labels "Yes", "yes" and "yes." are probably one category, but "Aa" and "AA" may be two."""
+    keys = {level: name_key(level).rstrip(".") for level in levels}
     for first, second in combinations(levels, 2):
-        if first.casefold() == second.casefold():
+        if keys[first] == keys[second]:
+            how = "differ only in case" if first.casefold() == second.casefold() else "look like one category"
             row = max(int((sheet.values[column] == level).argmax()) for level in (first, second))
             remedy = "Spell them alike, or pass the column to --categorical to keep both."
-            yield sheet.about_cell(row, column, f"{first!r} and {second!r} differ only in case. {remedy}")
+            yield sheet.about_cell(row, column, f"{first!r} and {second!r} {how}. {remedy}")
 
 
 def unknown_categories(
