@@ -15,6 +15,7 @@ from matplotlib.figure import Figure
 
 from evojax_nn.core.outputs import REPORT, PathLike, check_output, replacing
 from evojax_nn.data.coding import printable
+from evojax_nn.data.frames import unpack
 from evojax_nn.fitting.result import Fit
 from evojax_nn.network.architecture import spelled
 from evojax_nn.plots.accuracy import confusion, predicted, residuals
@@ -120,6 +121,7 @@ def _inputs(result: Fit, X: Any) -> Iterator[str]:
     yield _folded("Every input", _table(["Input", "Importance"], rows))
     band = " The band should hold 90% of new targets." if model.calibration else ""
     yield f"<h2>Effects</h2><p>One input varies, and the rest keep their median or commonest value.{band}</p>"
+    X = unpack(X, "X", model.schema.input_coding.names)[1]
     sample = some_rows(len(X))
     X = X.iloc[sample] if hasattr(X, "iloc") else np.array([X[row] for row in sample.tolist()], object)
     for output, target in enumerate(model.schema.target_names[:MAX_OUTPUTS]):

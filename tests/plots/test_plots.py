@@ -9,6 +9,7 @@ from xml.etree import ElementTree
 import matplotlib
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from helpers import curve
 from matplotlib.colors import to_rgb
@@ -181,6 +182,13 @@ class Report(HTMLParser):
 
     def handle_data(self, data):
         self.texts.append(data)
+
+
+def test_the_report_of_an_arrow_table_is_that_of_its_pandas_frame(tmp_path):
+    _, X, y = CASES["pruned"]
+    result = as_fit(built(X, y, (2,)))
+    expected = Report(result, X, y, tmp_path / "pandas.html")
+    assert Report(result, pa.table(X.iloc[:, ::-1]), y, tmp_path / "arrow.html").pictures == expected.pictures
 
 
 def test_the_report_keeps_names_as_text_in_its_tables_and_pictures(tmp_path):
