@@ -1,27 +1,32 @@
-"""Validation splits. Rows of one group, and rows with equal inputs, stay on one side of each."""
-
-from typing import Any
+"""Validation splits. The rows of one cluster stay on one side of each."""
 
 import numpy as np
 
+from evojax_nn.data.clusters import find_clusters
 from evojax_nn.data.dataset import Dataset
 
 MAX_FOLD_CELLS = 500_000_000
-MAX_JOINED_SHARE = 0.8
 Split = tuple[Dataset, Dataset]
 
 
 def hold_out(data: Dataset, share: float, seed: int) -> Split:
-    """Training rows and validation rows."""
-    rank = shuffled_units(data, seed)
-    n_units = rank.max() + 1
-    if n_units < 2:
-        raise ValueError("Validation needs at least 2 rows with different inputs.")
-    n_held = min(max(round(share * n_units), 1), n_units - 1)
-    is_held = rank < n_held
-    if data.targets.coding.has_levels:  # Evenly spaced among the classes, so that each gives its share.
-        is_held = np.isin(_by_class(data, rank), ((np.arange(n_held) + 0.5) * n_units / n_held).astype(int))
+    """Training rows and validation rows. Of a series in time, the last rows are held out."""
+    clusters = find_clusters(data)
+    if clusters.kind == "blocks":
+        is_held = np.arange(len(data)) >= len(data) - _n_held(share, len(data))
+    else:
+        cluster_ids, n_held = clusters.shuffled_ids(seed), _n_held(share, clusters.count)
+        is_held = cluster_ids < n_held
+        if data.targets.coding.has_levels:  # Evenly spaced among the classes, so that each gives its share.
+            held = ((np.arange(n_held) + 0.5) * clusters.count / n_held).astype(int)
+            is_held = np.isin(_by_class(data, cluster_ids), held)
     return data.take(~is_held), data.take(is_held)
+
+
+def _n_held(share: float, count: int) -> int:
+    if count < 2:
+        raise ValueError("Validation needs at least 2 rows with different inputs.")
+    return min(max(round(share * count), 1), count - 1)
 
 
 def k_fold(data: Dataset, n_folds: int) -> list[Split]:
@@ -32,44 +37,21 @@ def k_fold(data: Dataset, n_folds: int) -> list[Split]:
             f"Each fold has its own scaled table, and they are limited to {MAX_FOLD_CELLS:,} cells in all. "
             f"{n_folds:,} folds have {cells:,}. Use fewer."
         )
-    rank = shuffled_units(data, seed=0)
-    if (n_units := rank.max() + 1) < n_folds:
-        raise ValueError(
-            f"The folds need at least {n_folds} rows of distinct inputs and group. There are {n_units}."
-        )
-    folds = deal(data, rank, n_folds)
+    clusters = find_clusters(data, n_blocks=n_folds)
+    if clusters.count < n_folds:
+        needed = "groups" if clusters.kind == "groups" else "rows with different inputs"
+        raise ValueError(f"The folds need at least {n_folds} {needed}. There are {clusters.count}.")
+    folds = deal(data, clusters.shuffled_ids(seed=0), n_folds)
     return [(data.take(folds != fold), data.take(folds == fold)) for fold in range(n_folds)]
 
 
-def deal(data: Dataset, units: np.ndarray, n_folds: int) -> np.ndarray:
-    """Each row's fold. Units are dealt class by class, so that each fold gets its share of a rare one."""
-    return (_by_class(data, units) if data.targets.coding.has_levels else units) % n_folds
+def deal(data: Dataset, cluster_ids: np.ndarray, n_folds: int) -> np.ndarray:
+    """Each row's fold. Clusters are dealt class by class, so that each fold gets its share of a rare one."""
+    return (_by_class(data, cluster_ids) if data.targets.coding.has_levels else cluster_ids) % n_folds
 
 
-def _by_class(data: Dataset, units: np.ndarray) -> np.ndarray:
-    """The units, numbered anew so that those of one class are neighbours."""
-    classes = np.empty(units.max() + 1)
-    classes[units] = data.targets.values @ np.arange(1, data.targets.n_columns + 1)
-    return np.argsort(np.argsort(classes, kind="stable"))[units]
-
-
-def shuffled_units(data: Dataset, seed: int) -> np.ndarray:
-    """Number the sets of rows that must stay together, in random order."""
-    unit = np.unique(data.inputs.values, axis=0, return_inverse=True)[1].reshape(-1)
-    if data.groups is not None:
-        unit = _joined(unit, data.groups)
-        if np.bincount(unit).max() > MAX_JOINED_SHARE * len(unit) >= np.bincount(data.groups).max():
-            raise ValueError(
-                "Rows with equal inputs are held out together, and they tie most of the groups into one. "
-                "Drop the rows that the groups share, or add an input that tells the groups apart."
-            )
-    return np.random.default_rng(seed).permutation(unit.max() + 1)[unit]
-
-
-def _joined(first: np.ndarray, second: np.ndarray) -> Any:
-    """Rows that share either label, directly or through other rows, get one label."""
-    from scipy.sparse import coo_array, csgraph
-
-    second = np.unique(second, return_inverse=True)[1] + first.max() + 1
-    links = coo_array((np.ones(len(first)), (first, second)), shape=(second.max() + 1,) * 2)
-    return csgraph.connected_components(links, directed=False)[1][first]
+def _by_class(data: Dataset, cluster_ids: np.ndarray) -> np.ndarray:
+    """The clusters, numbered anew so that those of one class are neighbours."""
+    classes = np.empty(cluster_ids.max() + 1)
+    classes[cluster_ids] = data.targets.values @ np.arange(1, data.targets.n_columns + 1)
+    return np.argsort(np.argsort(classes, kind="stable"))[cluster_ids]

@@ -7,8 +7,9 @@ import numpy as np
 from evojax_nn.core import fingerprint
 from evojax_nn.core.archive import PathLike
 from evojax_nn.core.settings import Number
+from evojax_nn.data.clusters import find_clusters
 from evojax_nn.data.dataset import Dataset
-from evojax_nn.data.splits import deal, shuffled_units
+from evojax_nn.data.splits import deal
 from evojax_nn.data.table import as_table, as_targets
 from evojax_nn.engine.controls import Controls
 from evojax_nn.fitting.cross_validation import CrossValidation
@@ -90,8 +91,8 @@ def _units(data: Dataset, seed: int) -> np.ndarray:
     """Number the sets of rows that are held out together."""
     if len(data) < 2:
         raise ValueError("fit needs at least 2 rows, to hold one out. X has 1 sample.")
-    if (units := shuffled_units(data, seed)).any():
+    if (units := find_clusters(data, "rows").shuffled_ids(seed)).any():
         return units
     if data.groups is not None:
-        raise ValueError("fit needs at least 2 groups that share no inputs, to hold one out. There is 1.")
+        raise ValueError("fit needs at least 2 groups, to hold one out. There is 1.")
     return np.arange(len(data))  # The inputs are constant, so no network can tell the rows apart.

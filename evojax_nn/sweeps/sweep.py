@@ -69,7 +69,8 @@ def sweep(
         grid: Values to try, by key. A key is "hidden", "activation", "stages", or a stage's numeric setting,
             such as "BGA.mutation_rate" or, by position, "1.steps". The values replace the argument's own.
         folds: Into how many folds to cross-validate. A fold's validation rows never reach its runs.
-        groups: A label for each row. Rows with one label stay in one fold, as do rows with equal inputs.
+        groups: A label for each row. Rows with one label stay in one fold. Without groups, replicates
+            stay in one fold, and each fold of a series in time is a block of consecutive rows.
         history: Whether to keep each run's history.
     """
     controls = Controls.checked(progress, max_seconds, checkpoint)

@@ -223,7 +223,6 @@ def test_a_wide_table_is_screened_and_solved_without_the_matrix():
         ({"max_hidden": -1}, "max_hidden must be"),
         ({"groups": "batch"}, "the labels themselves"),
         ({"groups": np.zeros(60)}, "at least 2 groups"),
-        ({"groups": np.arange(60) // 6, "X": X * (np.arange(60) % 6 > 0)[:, None]}, "tie most of the groups"),
         ({"X": X[:1], "y": y[:1]}, "at least 2 rows"),
         ({"X": np.where(X[7, 1] == X, np.nan, X)}, "row 7, column 1"),
         ({"X": np.zeros((60, 20_001))}, "limited to 20,000 inputs"),

@@ -80,7 +80,7 @@ def test_a_fold_is_trained_and_scaled_on_its_own_rows():
 
 
 @pytest.mark.parametrize("seed", range(5))
-def test_groups_and_equal_rows_stay_on_one_side(seed):
+def test_groups_or_else_equal_rows_stay_on_one_side(seed):
     rng = np.random.default_rng(seed)
     inputs, groups = rng.integers(150, size=80), rng.integers(60, size=80)
     data = Dataset.checked(
@@ -88,8 +88,9 @@ def test_groups_and_equal_rows_stay_on_one_side(seed):
     )
     for training, held in k_fold(data, 4):
         assert len(held) > 0
-        assert not np.isin(held.inputs.values, training.inputs.values).any()
         assert not np.isin(held.targets.values, training.targets.values).any()
+    for training, held in k_fold(Dataset.checked(data.inputs, data.targets), 4):
+        assert not np.isin(held.inputs.values, training.inputs.values).any()
 
 
 @pytest.mark.parametrize("folds", [None, 4])
