@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from evojax_nn.methods import BGA, CG, LM, RGA, SA, SD, SDM, Memetic, Optax
     from evojax_nn.model import Model, load
     from evojax_nn.problem.run import Run
-    from evojax_nn.sweeps.result import Sweep
+    from evojax_nn.sweeps.result import Sweep, load_sweep
     from evojax_nn.sweeps.sweep import sweep
     from evojax_nn.training import train
 
@@ -37,6 +37,7 @@ __all__ = [
     "fit",
     "grow",
     "load",
+    "load_sweep",
     "plots",
     "sweep",
     "train",
@@ -54,6 +55,7 @@ _MODULE_OF = {
     "Run": "problem.run",
     "Status": "core.status",
     "Sweep": "sweeps.result",
+    "load_sweep": "sweeps.result",
     "sweep": "sweeps.sweep",
     "train": "training",
 }

@@ -1,15 +1,18 @@
 """The result of a sweep."""
 
 from collections.abc import Callable, Iterable
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from evojax_nn.core.outputs import PathLike, check_output
 from evojax_nn.core.status import Status
 from evojax_nn.problem.options import as_tolerance
-from evojax_nn.problem.run import Outcomes, Run
+from evojax_nn.problem.run import Run
+from evojax_nn.sweeps import storage
 from evojax_nn.sweeps.grid import shown_hidden
+from evojax_nn.sweeps.record import SweepRecord
 from evojax_nn.sweeps.selection import best_by_bic
 
 if TYPE_CHECKING:
@@ -19,20 +22,11 @@ if TYPE_CHECKING:
 class Sweep:
     """All runs of a sweep. `runs[i]` is the `Run` in row i of `runs.to_frame()`, with its model."""
 
-    def __init__(
-        self,
-        settings: list[dict[str, Any]],
-        seeds: np.ndarray,
-        outcomes: list[Outcomes],
-        bics: np.ndarray,
-        n_values: int,
-        tolerance: np.ndarray | None,
-        refit: Callable[[int], Run] | None,
-    ) -> None:
-        # `outcomes` and `bics` have an item for each setting and fold, with a row for each seed.
-        self._settings, self._seeds, self._outcomes, self._bics = settings, seeds, outcomes, bics
-        self._n_values, self._tolerance, self._refit = n_values, tolerance, refit
-        self._shape = len(settings), len(seeds), len(outcomes) // len(settings)
+    def __init__(self, record: SweepRecord, refit: Callable[[int], SweepRecord] | None = None) -> None:
+        # With folds, `refit` gives the runs of one setting on all rows.
+        self._record, self._refit = record, refit
+        self._settings, self._seeds, self._outcomes = record.settings, record.seeds, record.outcomes
+        self._shape = len(record.settings), len(record.seeds), record.n_folds
         self._setting, self._seed, self._fold = np.indices(self._shape).reshape(3, -1)
 
     def __len__(self) -> int:
@@ -58,7 +52,7 @@ class Sweep:
         status = self._by_run(each.status for each in self._outcomes)
         frame["status"] = np.array(list(map(str, Status)), object)[status]
         frame["final_hidden"] = _shown(self._hidden)
-        frame["n_weights"], frame["bic"] = self._n_weights, self._by_run(self._bics)
+        frame["n_weights"], frame["bic"] = self._n_weights, self._by_run(self._record.bics)
         return frame
 
     def summary(self, tolerance: Any = None) -> "pd.DataFrame":
@@ -95,7 +89,21 @@ class Sweep:
         With folds, the setting with the lowest mean validation error is trained on all rows, from every seed,
         when this is first read. Among those runs, or without folds among all, BIC chooses.
         """
-        return self._refit(self._best_setting) if self._refit else self[self._best_run]
+        return Sweep(self._refitted).best if self._refit else self[self._best_run]
+
+    def save(self, path: PathLike, overwrite: bool = False) -> None:
+        """Write every run to exactly `path`, for `load_sweep`.
+
+        The file holds no rows of the table. With folds, this therefore first trains `best`, if it has not
+        been read yet, and stores it too.
+
+        Args:
+            path: The file, such as `runs.npz`.
+            overwrite: Replace a file that is not a saved sweep, too. A read-only file is never replaced.
+        """
+        check_output(path, storage.KIND, overwrite)
+        refitted = {"refit": self._refitted} if self._can_refit else {}
+        storage.write(path, {"sweep": self._record, **refitted})
 
     def __repr__(self) -> str:
         n_settings, n_seeds, n_folds = self._shape
@@ -133,29 +141,64 @@ class Sweep:
 
     def _meets(self, tolerance: Any = None) -> np.ndarray | None:
         limits = as_tolerance(tolerance, self._errors.shape[1], -np.inf)
-        limits = self._tolerance if limits is None else limits
+        limits = self._record.tolerance if limits is None else limits
         return None if limits is None else np.asarray((self._errors <= limits).all(axis=1))
 
     @cached_property
     def _best_run(self) -> int:
         meets = np.zeros(len(self), bool) if (meets := self._meets()) is None else meets
         has_nodes = self._hidden[:, 0] > 0
-        return best_by_bic(self._by_run(self._bics), self._n_weights, has_nodes, self._n_values, meets)
+        return best_by_bic(
+            self._by_run(self._record.bics), self._n_weights, has_nodes, self._record.n_values, meets
+        )
 
     @cached_property
     def _best_setting(self) -> int:
         if not self._refit:
             return int(self._setting[self._best_run])
-        # Standardised, or the output with the largest units would choose alone.
-        losses = (self._validation_errors / self._outcomes[0].error_scale).reshape(len(self._settings), -1)
-        # A setting with a missing or failed run has no mean, since it may lack the hard folds.
-        means = np.where(np.isfinite(losses), losses, np.inf).mean(axis=1)
-        if np.isinf(means.min()):
+        if not self._can_refit:
             raise ValueError(
                 "No setting has a validation error for every seed and fold, so none can be called the best. "
                 "See the status column of to_frame(); if time ran out, raise max_seconds."
             )
-        return int(means.argmin())
+        return int(self._setting_losses.argmin())
+
+    @cached_property
+    def _setting_losses(self) -> np.ndarray:
+        """Each setting's mean validation error."""
+        # Standardised, or the output with the largest units would choose alone.
+        losses = (self._validation_errors / self._outcomes[0].error_scale).reshape(len(self._settings), -1)
+        # A setting with a missing or failed run has no mean, since it may lack the hard folds.
+        return np.where(np.isfinite(losses), losses, np.inf).mean(axis=1)
+
+    @property
+    def _can_refit(self) -> bool:
+        return self._record.n_folds > 1 and bool(np.isfinite(self._setting_losses).any())
+
+    @cached_property
+    def _refitted(self) -> SweepRecord:
+        assert self._refit
+        return self._refit(self._best_setting)
+
+
+def load_sweep(path: PathLike) -> Sweep:
+    """Read a sweep that `Sweep.save` wrote. Loading runs no code from the file.
+
+    Raises:
+        ValueError: If the file is damaged, is not a saved sweep, or comes from a newer release.
+    """
+    records = storage.read(path)
+    if "sweep" not in records:
+        raise storage.damaged(path, "it lacks its runs")
+    record = records["sweep"]
+    runs = Sweep(record, partial(_stored_refit, records) if record.n_folds > 1 else None)
+    if runs._can_refit and "refit" not in records:
+        raise storage.damaged(path, "it lacks the runs of its best setting on all rows")
+    return runs
+
+
+def _stored_refit(records: dict[str, SweepRecord], _setting: int) -> SweepRecord:
+    return records["refit"]
 
 
 def _shown(hidden: np.ndarray) -> Any:

@@ -1,6 +1,6 @@
 """`sweep`: many runs in a few compiled programs."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache, partial
 from itertools import cycle
 from typing import Any
@@ -27,8 +27,9 @@ from evojax_nn.problem.build import build_fold_problems, build_problem
 from evojax_nn.problem.default_stages import default_stages
 from evojax_nn.problem.options import SEED, Options, as_architecture, as_methods, as_stages
 from evojax_nn.problem.problem import Problem
-from evojax_nn.problem.run import Outcomes, Run
+from evojax_nn.problem.run import Outcomes
 from evojax_nn.sweeps.grid import Setting, as_list, expand
+from evojax_nn.sweeps.record import SweepRecord
 from evojax_nn.sweeps.result import Sweep
 from evojax_nn.sweeps.selection import bic
 
@@ -101,7 +102,7 @@ def sweep(
     )
     results = execute(specs, controls, history=history, across_processes=True)
     refit = partial(_refit, whole, settings, seed_array, controls.progress, controls.max_seconds, history)
-    return _summarised(settings, problems, specs, results, refit if folds else None)
+    return Sweep(_recorded(settings, problems, specs, results), refit if folds else None)
 
 
 def _specs(settings: Sequence[Setting], seeds: np.ndarray, problems: Sequence[Problem]) -> list[RunSpec]:
@@ -127,13 +128,12 @@ def _specs(settings: Sequence[Setting], seeds: np.ndarray, problems: Sequence[Pr
     return specs
 
 
-def _summarised(
+def _recorded(
     settings: Sequence[Setting],
     problems: Sequence[Problem],
     specs: Sequence[RunSpec],
     results: Sequence[Results],
-    refit: Callable[[int], Run] | None,
-) -> Sweep:
+) -> SweepRecord:
     outcomes = [
         Outcomes.of(problem, spec.objective.architecture, own)
         for problem, spec, own in zip(cycle(problems), specs, results, strict=False)
@@ -141,14 +141,13 @@ def _summarised(
     errors = np.array([each.errors for each in outcomes])
     n_weights = np.array([each.active.sum(axis=1) for each in results])
     n_rows = np.resize([len(problem.data) for problem in problems], len(specs))
-    return Sweep(
+    return SweepRecord(
         settings=[setting.values for setting in settings],
         seeds=specs[0].seeds,
         outcomes=outcomes,
         bics=bic(errors, n_weights, n_rows[:, None], problems[0]),
         n_values=problems[0].data.targets.values.size,
         tolerance=problems[0].tolerance,
-        refit=refit,
     )
 
 
@@ -160,8 +159,8 @@ def _refit(
     max_seconds: float,
     history: bool,
     index: int,
-) -> Run:
-    """The best run of one setting on all rows. It may come long after the sweep, so its clock starts anew."""
+) -> SweepRecord:
+    """One setting's runs on all rows. They may come long after the sweep, so the clock starts anew."""
     specs = _specs([settings[index]], seeds, [whole])
     results = execute(specs, Controls(progress, max_seconds), history=history)
-    return _summarised([settings[index]], [whole], specs, results, None).best
+    return _recorded([settings[index]], [whole], specs, results)
