@@ -2,13 +2,16 @@
 
 from pathlib import Path
 
-from benchmarks import structure, tables
+from benchmarks import field, structure, surrogates, tables
+from benchmarks.formulas import FORMULAS
 from benchmarks.tasks import TABLES, Scope
 from report import parser_for, write_tables
 
+GENERATED = (field.field_cases, surrogates.simulators)
 PARTS = (
     *(tables.accuracy, tables.protein, tables.compilation),
     *(structure.teachers, structure.parity, structure.spirals, structure.classes, structure.equal_time),
+    *GENERATED,
 )
 
 
@@ -17,13 +20,24 @@ def main() -> None:
     parser.add_argument("--data", type=Path, help="a folder with NAME.csv and NAME.splits for each table")
     parser.add_argument("--tables", nargs="+", default=TABLES)
     parser.add_argument(
-        "--efforts", nargs="+", choices=("quick", "normal", "thorough"), default=Scope.efforts
+        "--efforts",
+        nargs="+",
+        choices=("quick", "normal", "thorough"),
+        default=Scope.efforts,
+        help="equal_time, field_cases and simulators use only the last",
     )
     parser.add_argument("--splits", type=int, help="use only each table's first so many")
     parser.add_argument("--alone", action="store_true", help="leave out the grid search and the trees")
+    parser.add_argument("--seeds", type=int, default=Scope.seeds, help="how many for each field case")
+    parser.add_argument(
+        "--cases", nargs="+", choices=[*field.CASES, *FORMULAS], default=(), help="measure only these"
+    )
     given = parser.parse_args()
-    if given.data is None and not given.quick:
+    parts = [part for part in PARTS if part.__name__ in given.only]
+    if given.data is None and not (given.quick or set(parts) <= set(GENERATED)):
         parser.error("--data is required")
+    if given.seeds < 1:
+        parser.error("--seeds must be at least 1")
     scope = Scope(
         data=given.data,
         quick=given.quick,
@@ -31,8 +45,11 @@ def main() -> None:
         efforts=tuple(given.efforts),
         splits=given.splits,
         rivals=not given.alone,
+        seeds=given.seeds,
+        cases=tuple(given.cases),
+        cache=given.out / "cache",
     )
-    write_tables([part for part in PARTS if part.__name__ in given.only], scope, given.out / "accuracy")
+    write_tables(parts, scope, given.out / "accuracy")
 
 
 if __name__ == "__main__":

@@ -31,6 +31,25 @@ def tuned_classifier(X: np.ndarray, y: np.ndarray) -> Predictor:
     return lambda rows: search.predict_proba(scaled(rows))
 
 
+def gaussian_process(X: np.ndarray, y: np.ndarray) -> Any:
+    """The likelier of an RBF and a Matérn 5/2 kernel, each with a length for every input and white noise.
+
+    It returns the estimator, and holds all of its settings, so that joblib can cache it by its source.
+    """
+    from sklearn.gaussian_process import GaussianProcessRegressor
+    from sklearn.gaussian_process.kernels import RBF, ConstantKernel, Matern, WhiteKernel
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import StandardScaler
+
+    lengths, candidates = (np.full(X.shape[1], 2.0), (1e-2, 1e4)), []
+    for shape in (RBF(*lengths), Matern(*lengths, nu=2.5)):
+        kernel = ConstantKernel(1, (1e-3, 1e6)) * shape + WhiteKernel(1e-3, (1e-10, 1))
+        process = GaussianProcessRegressor(kernel, normalize_y=True, n_restarts_optimizer=2, random_state=0)
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            candidates.append(make_pipeline(StandardScaler(), process).fit(X, y))
+    return max(candidates, key=lambda pipeline: pipeline[-1].log_marginal_likelihood_value_)
+
+
 def _regression(estimator: Any, X: np.ndarray, y: np.ndarray) -> Predictor:
     scaled = _fit_standardised(estimator, X, (y - y.mean()) / y.std())
     return lambda rows: estimator.predict(scaled(rows)) * y.std() + y.mean()

@@ -7,7 +7,7 @@ from time import perf_counter
 import numpy as np
 from sklearn import datasets
 from sklearn.metrics import log_loss
-from sklearn.model_selection import StratifiedKFold
+from sklearn.model_selection import StratifiedKFold, train_test_split
 
 import evojax_nn as enn
 from benchmarks import rivals
@@ -17,6 +17,7 @@ from benchmarks.timing import Row, timed
 
 fit = partial(enn.fit, progress=False)
 RESTART_WIDTHS = [2, 4, 6, 8, 12, 16]
+RESTART_METHODS = {"LM": enn.LM(steps=150), "LM with decay": enn.LM(steps=150, decay="evidence")}
 
 
 def teacher(seed: int, n_rows: int) -> tuple[np.ndarray, np.ndarray, int]:
@@ -87,36 +88,60 @@ def classes(scope: Scope) -> Iterator[Row]:
 def equal_time(scope: Scope) -> Iterator[Row]:
     """Against LM from random starts over six sizes, with and without decay, for at least as long as `fit`.
 
-    Restarts are judged by their test errors, which favours them: `smallest` is the fewest weights of any
-    that is within 5% of our model's test RMSE, in the splits where one is.
+    Restarts train on four fifths of the training rows, and are picked by their error on the other fifth. A
+    restart wins if it has fewer weights than our model, and its test RMSE is at most 5% above ours. The
+    lists have an item for each split: whether the one picked overall wins, and the hidden sizes whose own
+    pick wins.
     """
-    problems = {name: splits(scope, name)[:3] for name in scope.tables if name != "kin8nm"}
+    n_splits, widths = 1 if scope.quick else 3, RESTART_WIDTHS[: scope.count(len(RESTART_WIDTHS))]
+    problems = {name: splits(scope, name)[:n_splits] for name in scope.tables if name != "kin8nm"}
+    n_rows = 60 if scope.quick else 1000
     problems["teachers"] = [
-        (X[:1000], y[:1000], X[1000:], y[1000:]) for X, y, _ in (teacher(seed, 2000) for seed in (1, 2, 3))
+        (X[:n_rows], y[:n_rows], X[n_rows:], y[n_rows:])
+        for X, y, _ in (teacher(seed + 1, 2 * n_rows) for seed in range(n_splits))
     ]
     for name, parts in problems.items():
-        found = []
-        for X, y, *test in parts:
-            if name == "teachers" or not found:
-                fit(X, y)  # Compiles.
-            seconds, model = timed(lambda X=X, y=y: fit(X, y).model)
-            found.append([rmse(model.predict, *test), model.n_weights])
-            for method in (enn.LM(steps=150), enn.LM(steps=150, decay="evidence")):
-                errors, sizes = np.array(
-                    [(rmse(m.predict, *test), m.n_weights) for m in _restarts(X, y, method, seconds)]
-                ).T
-                found[-1].append(min(sizes[errors <= 1.05 * found[-1][0]], default=None))
-        errors, weights, plain, decayed = (list(column) for column in zip(*found, strict=True))
-        yield {"table": name, "RMSE": np.mean(errors), "weights": weights} | {
-            f"smallest, {label}": [size and int(size) for size in sizes]
-            for label, sizes in (("LM", plain), ("LM with decay", decayed))
-        }
+        found: dict[str, list[Row]] = {label: [] for label in RESTART_METHODS}
+        for index, (X, y, *test) in enumerate(parts):
+            call = partial(fit, X, y, effort=scope.effort)
+            if name == "teachers" or index == 0:
+                call()  # Compiles.
+            seconds, result = timed(call)
+            for label, method in RESTART_METHODS.items():
+                found[label].append(against_picks(result.model, picked(X, y, method, widths, seconds), test))
+        for label, by_split in found.items():
+            lists = {key: [row[key] for row in by_split] for key in by_split[0]}
+            means = {key: np.mean(lists[key]) for key in ("our RMSE", "picked RMSE")}
+            yield {"table": name, "restarts": label} | lists | means
 
 
-def _restarts(X: np.ndarray, y: np.ndarray, method: enn.LM, seconds: float) -> list[enn.Model]:
-    sweep = partial(enn.sweep, X, y, stages=method, grid={"hidden": RESTART_WIDTHS}, progress=False)
+def against_picks(ours: enn.Model, picks: dict[int, enn.Model], test: list[np.ndarray]) -> Row:
+    """`picks` has a model for each hidden size, and the first is the one picked overall."""
+    our_error, errors = rmse(ours.predict, *test), {n: rmse(picks[n].predict, *test) for n in picks}
+    winners = [n for n in picks if picks[n].n_weights < ours.n_weights and errors[n] <= 1.05 * our_error]
+    best = next(iter(picks))
+    return {
+        "our RMSE": our_error,
+        "our weights": ours.n_weights,
+        "picked RMSE": errors[best],
+        "picked weights": picks[best].n_weights,
+        "picked wins": best in winners,
+        "sizes that win": sorted(winners),
+    }
+
+
+def picked(
+    X: np.ndarray, y: np.ndarray, method: enn.LM, widths: list[int], seconds: float
+) -> dict[int, enn.Model]:
+    """The best restart of each size on the validation rows, from the lowest validation error up."""
+    X, held_X, y, held_y = train_test_split(X, y, test_size=0.2, random_state=0)
+    sweep = partial(enn.sweep, X, y, stages=method, grid={"hidden": widths}, progress=False)
     sweep()  # Compiles.
     started, sweeps = perf_counter(), []
     while perf_counter() - started < seconds:
         sweeps.append(sweep(seeds=range(4 * len(sweeps), 4 * len(sweeps) + 4)))
-    return [runs[index].model for runs in sweeps for index in range(len(runs))]
+    models = [run.model for runs in sweeps for run in runs]
+    picks: dict[int, enn.Model] = {}
+    for model in sorted(models, key=lambda model: rmse(model.predict, held_X, held_y)):
+        picks.setdefault(sum(model.hidden), model)
+    return picks

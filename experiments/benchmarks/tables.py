@@ -28,13 +28,21 @@ def rmse(predict: rivals.Predictor, X: np.ndarray, y: np.ndarray) -> float:
     return float(np.sqrt(np.mean((predict(X) - y) ** 2)))
 
 
+def is_covered(model: enn.Model, X: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """Whether each row's target lies inside its 90% interval."""
+    lower, upper = model.predict_interval(X, level=0.9)
+    return (lower <= y) & (y <= upper)
+
+
 def accuracy(scope: Scope) -> Iterator[Row]:
     """Mean test RMSE, and median seconds: warm from three splits on. Coverage is of 90% intervals."""
     solvers = {
         "grid search": partial(_rival, rivals.grid_search),
         "trees": partial(_rival, rivals.boosted_trees),
     }
-    solvers = (solvers if scope.rivals else {}) | {effort: partial(_ours, effort) for effort in scope.efforts}
+    solvers = (solvers if scope.rivals else {}) | {
+        effort: partial(fitted, effort) for effort in scope.efforts
+    }
     rows = []
     for name in scope.tables:
         parts = splits(scope, name)
@@ -74,14 +82,14 @@ def compilation(scope: Scope) -> Iterator[Row]:
         yield {"call": name, "seconds": seconds}
 
 
-def _ours(effort: str, part: Split) -> Row:
+def fitted(effort: str, part: Split) -> Row:
+    """The test RMSE, the stated error and the coverage of a fit's model and of its ensemble."""
     seconds, result = timed(partial(enn.fit, effort=effort, progress=False), *part[:2])
     X, y = part[2:]
     row = {"seconds": seconds, "weights": result.model.n_weights}
     for name, expected in (("model", result.error), ("ensemble", result.ensemble_error)):
         model = getattr(result, name)
-        lower, upper = model.predict_interval(X, level=0.9)
-        coverage = 100 * np.mean((lower <= y) & (y <= upper))
+        coverage = 100 * is_covered(model, X, y).mean()
         row |= {name: rmse(model.predict, X, y), f"{name} expected": expected, f"{name} coverage": coverage}
     return row
 
@@ -92,7 +100,7 @@ def _rival(fit: Callable[..., rivals.Predictor], part: Split) -> Row:
 
 
 def _with_peak(part: Split) -> Row:
-    return _ours("normal", part) | {"peak MB": peak_megabytes()}
+    return fitted("normal", part) | {"peak MB": peak_megabytes()}
 
 
 def _fit_twice() -> float:

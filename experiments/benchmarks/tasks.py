@@ -1,5 +1,6 @@
 """The problems that are measured."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -31,6 +32,17 @@ class Scope:
     efforts: tuple[str, ...] = ("quick", "normal")
     splits: int | None = None  # How many of each table's, if not all.
     rivals: bool = True
+    seeds: int = 10  # Of each field case.
+    cases: tuple[str, ...] = ()  # Which field cases and simulators, if not all.
+    cache: Path | None = None  # Where slow peers keep their results between runs.
+
+    @property
+    def effort(self) -> str:
+        """For the parts that measure only one."""
+        return "quick" if self.quick else self.efforts[-1]
+
+    def chosen(self, cases: Iterable[str]) -> list[str]:
+        return [name for name in cases if name in self.cases or not self.cases]
 
     def count(self, full: int) -> int:
         return min(full, 2) if self.quick else full
