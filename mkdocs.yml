@@ -32,6 +32,7 @@ nav:
   - fit.md
   - command-line.md
   - scikit-learn.md
+  - functions.md
   - Examples: [surrogate.md, matlab.md, papers.md]
   - Training: [getting-started.md, methods.md, sweeps.md, growth.md, checkpoints.md]
   - Using a model: [models.md, export.md, pictures.md]

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from evojax_nn.methods import BGA, CG, LM, RGA, SA, SD, SDM, Memetic, Optax
     from evojax_nn.model import Model, load
     from evojax_nn.problem.run import Run
+    from evojax_nn.solve import Solution, least_squares, minimize
     from evojax_nn.sweeps.result import Sweep, load_sweep
     from evojax_nn.sweeps.sweep import sweep
     from evojax_nn.training import train
@@ -32,12 +33,15 @@ __all__ = [
     "Model",
     "Optax",
     "Run",
+    "Solution",
     "Status",
     "Sweep",
     "fit",
     "grow",
+    "least_squares",
     "load",
     "load_sweep",
+    "minimize",
     "plots",
     "sweep",
     "train",
@@ -47,6 +51,7 @@ __all__ = [
 _MODULE_OF = {
     **dict.fromkeys(["BGA", "CG", "LM", "RGA", "SA", "SD", "SDM", "Memetic", "Optax"], "methods"),
     **dict.fromkeys(["EvoClassifier", "EvoRegressor"], "estimator"),
+    **dict.fromkeys(["Solution", "least_squares", "minimize"], "solve"),
     "Model": "model",
     "load": "model",
     "fit": "fitting.fit",

@@ -14,7 +14,7 @@ PAGES = [page for page in [DOCS.parent / "README.md", *sorted(DOCS.glob("*.md"))
 
 @pytest.mark.parametrize("page", [page for page in PAGES if page != SURROGATE], ids=lambda page: page.name)
 def test_a_pages_blocks_run_in_order_and_draw_the_pictures_that_it_shows(page, tmp_path):
-    assert {"run", "runs", "model", "result"} & run_page(page, tmp_path).keys()
+    assert {"run", "runs", "model", "result", "solution"} & run_page(page, tmp_path).keys()
     for picture in tmp_path.glob("*.png"):
         assert f"(images/{picture.name})" in page.read_text(encoding="utf-8")
 

@@ -22,13 +22,15 @@ def of_arrays(*arrays: Any) -> str:
 def of_program(traced: Any) -> str:
     """Of what `jax.make_jaxpr` returns, with the values that the function read from around it."""
     text = re.sub(r" at 0x[0-9a-fA-F]+", "", str(traced))
-    return of_arrays(text.encode(), *map(noise.as_data, _constants(traced)))
+    # An inner `jit` keeps its own constants, and the text shows none of them.
+    constants = (constant for program in nested(traced) for constant in getattr(program, "consts", ()))
+    return of_arrays(text.encode(), *map(noise.as_data, constants))
 
 
-def _constants(program: Any) -> Iterator[Any]:
-    """An inner `jit` keeps its own, and the text shows none of them."""
-    yield from getattr(program, "consts", ())
+def nested(program: Any) -> Iterator[Any]:
+    """A traced program, then all those inside it, such as the body of a loop."""
+    yield program
     for equation in program.eqns:
         for inner in jax.tree.leaves(list(equation.params.values())):
             if hasattr(inner, "eqns"):
-                yield from _constants(inner)
+                yield from nested(inner)

@@ -1,6 +1,7 @@
 """The protocol that every training method follows."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from dataclasses import dataclass, fields
 from typing import (
     Any,
@@ -137,3 +138,11 @@ class Method(ABC, Generic[State]):
         method = object.__new__(cls)  # JAX passes leaves that the constructor would refuse, such as batches.
         vars(method).update([*static, *zip(cls.traced, leaves, strict=True)])
         return method
+
+
+def as_methods(stages: Any) -> tuple[Method, ...]:
+    """A user's `stages`, which is one method or a list of them."""
+    methods = tuple(stages) if isinstance(stages, Iterable) else (stages,)
+    if not methods or not all(isinstance(method, Method) for method in methods):
+        raise ValueError(f"stages must be a list of methods, such as [enn.BGA(), enn.LM()], not {stages!r}.")
+    return methods

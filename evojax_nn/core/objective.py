@@ -1,7 +1,4 @@
-"""What a method may ask of a problem, as small protocols. Methods never see a network.
-
-An objective is a pytree, so new data of the same shape does not compile again.
-"""
+"""What a method may ask of a problem, as small protocols. Methods never see a network or a pytree."""
 
 from typing import NamedTuple, Protocol
 
@@ -59,6 +56,9 @@ class Loss(Protocol):
     def sample(self, key: Array) -> Array:
         """Random start weights, zero outside `allowed`."""
 
+    def project(self, weights: Array) -> Array:
+        """The nearest weights within the bounds, if there are any. They have the same loss."""
+
     def loss(self, weights: Array) -> Array:
         """The loss of one weight vector."""
 
@@ -71,6 +71,10 @@ class Loss(Protocol):
 
 class LeastSquares(Loss, Protocol):
     """A loss that is, or is locally like, the sum of squares of residuals r with the Jacobian J."""
+
+    @property
+    def is_standardised(self) -> bool:
+        """Whether the loss and the weights have known scales, as a network's do. If not, LM measures them."""
 
     def normal_equations(self, weights: Array) -> tuple[Array, Array]:
         """J'J and J'r, unmasked: half the Gauss-Newton matrix of the loss, and half its gradient."""

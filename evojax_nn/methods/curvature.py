@@ -14,10 +14,15 @@ from evojax_nn.core.objective import Candidate, LeastSquares
 
 CG_STEPS, CG_TOLERANCE = 25, 0.03
 ROUNDINGS = 16
+# A user's problem of up to this many parameters is often one of thousands under `vmap`. LAPACK would take
+# those one at a time, while sums that are written out vectorise across them.
+MAX_UNROLLED = 8
 
 
 def solve(objective: LeastSquares, point: Candidate, curvature: Array, ridge: Array, slope: Array) -> Array:
     slope = jnp.where(point.active, slope, 0)
+    if curvature.ndim == 2 and len(slope) <= MAX_UNROLLED and not objective.is_standardised:
+        return _solve_unrolled(_with_ridge(curvature, ridge, point.active), slope)
     if curvature.ndim == 2:
         return cho_solve((_factor(curvature, ridge, point.active), True), slope)
 
@@ -69,8 +74,26 @@ def _mean_field(diagonal: Array, decays: Array, n_values: Array) -> Posterior:
     return Posterior(decays, 1 / (seen + decays), log_determinant)
 
 
-def _factor(curvature: Array, ridge: Array, active: Array) -> Array:
+def _with_ridge(curvature: Array, ridge: Array, active: Array) -> Array:
     matrix = jnp.where(active[:, None] & active[None], curvature, 0)
-    matrix += ridge[None] * jnp.eye(len(ridge), dtype=ridge.dtype)
+    return matrix + ridge[None] * jnp.eye(len(ridge), dtype=ridge.dtype)
+
+
+def _factor(curvature: Array, ridge: Array, active: Array) -> Array:
     # The transpose of a symmetric matrix is itself, in the column order that LAPACK wants.
-    return lax.linalg.cholesky(matrix.T, symmetrize_input=False)
+    return lax.linalg.cholesky(_with_ridge(curvature, ridge, active).T, symmetrize_input=False)
+
+
+def _solve_unrolled(matrix: Array, vector: Array) -> Array:
+    """Cholesky without square roots, entry by entry. Like LAPACK's, it gives NaN for an indefinite matrix."""
+    rows, x = [list(jnp.unstack(row)) for row in jnp.unstack(matrix)], list(jnp.unstack(vector))
+    for k, pivot_row in enumerate(rows):
+        pivot_row[k] = jnp.where(pivot_row[k] > 0, pivot_row[k], jnp.nan)
+        for i in range(k + 1, len(x)):
+            factor = pivot_row[i] / pivot_row[k]
+            x[i] -= factor * x[k]
+            for j in range(i, len(x)):
+                rows[i][j] -= factor * pivot_row[j]
+    for k in reversed(range(len(x))):
+        x[k] = (x[k] - sum(rows[k][j] * x[j] for j in range(k + 1, len(x)))) / rows[k][k]
+    return jnp.stack(x)

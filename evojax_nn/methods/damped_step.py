@@ -51,26 +51,54 @@ def linearised(objective: LeastSquares, state: LMState) -> LMState:
 
 
 def attempt(objective: LeastSquares, state: LMState, decays: Array | None = None) -> tuple[LMState, Array]:
-    """The state after one trial to lower loss + Σ decays w², and whether no further trial can succeed."""
+    """The state after one trial to lower loss + Σ decays w², and whether no further trial can help."""
     weights, active = state.candidate
     damping = jnp.maximum(state.damping, jnp.finfo(weights.dtype).eps ** 2)
-    slope, ridge = state.slope, jnp.full_like(weights, damping)
+    dampings = jnp.full_like(weights, damping)
+    if not objective.is_standardised:
+        dampings *= _damping_scales(state, damping)
+    slope, ridge = state.slope, dampings
     if decays is not None:
         slope, ridge = slope + decays * weights, ridge + decays
     change = solve(objective, state.candidate, state.curvature, ridge, slope)
-    trial = weights - change
+    trial = objective.project(weights - change)
     loss = objective.loss(trial)
-    gain = state.loss - loss
+    gain, expected = state.loss - loss, jnp.sum(change * (slope + dampings * change))
     if decays is not None:
-        gain += jnp.sum(decays * change * (weights + trial))
-    moved = gain > 0  # A failed Cholesky gives NaN, which is rejected here.
-    gain_ratio = gain / jnp.sum(change * (slope + damping * change))
-    shrink = jnp.clip(1 - (2 * gain_ratio - 1) ** 3, 1 / 3, 2)
-    state = state._replace(
+        taken = change + (weights - change - trial)  # Less than the change where a bound was in the way.
+        gain += jnp.sum(decays * taken * (weights + trial))
+    moved = gain > 0  # A failed factorisation gives NaN, which is rejected here.
+    # The first damping suits a standardised problem. On any other it is a guess, and may have far to fall.
+    shrink = jnp.clip(1 - (2 * (gain / expected) - 1) ** 3, 1 / 3 if objective.is_standardised else 0.01, 2)
+    after = state._replace(
         candidate=Candidate(jnp.where(moved, trial, weights), active),
         loss=jnp.where(moved, loss, state.loss),
         moved=moved,
         damping=damping * jnp.where(moved, shrink, state.growth),
         growth=jnp.where(moved, 2, 2 * state.growth),
     )
-    return state, jnp.all(trial == weights) | jnp.isinf(state.damping)
+    is_finished = jnp.all(trial == weights) | jnp.isinf(after.damping)
+    if not objective.is_standardised:
+        # A small expected gain means a minimum, unless it is the damping that keeps the gain small.
+        is_held_back = moved & (jnp.sum(dampings * change**2) > 0.1 * expected)
+        is_finished |= (jnp.abs(expected) < _negligible(state.loss)) & ~is_held_back
+    return after, is_finished
+
+
+def _damping_scales(state: LMState, damping: Array) -> Array:
+    """What the damping is multiplied by for each weight, where J'J can have any size.
+
+    Levenberg damps all weights alike, which keeps a weight that has little effect from leaping away. But
+    it would hardly move a weight whose scale was misjudged. So once that damping promises next to nothing,
+    each weight is damped by its own curvature, as Marquardt proposed.
+    """
+    diagonal = jnp.diag(state.curvature) if state.curvature.ndim == 2 else state.curvature
+    largest = diagonal.max()
+    promised = jnp.sum(state.slope * (state.slope / (diagonal + damping * largest)))
+    scales = jnp.where(promised > 10 * _negligible(state.loss), largest, diagonal)
+    return jnp.where(scales > 0, scales, 1)
+
+
+def _negligible(loss: Array) -> Array:
+    """A gain that rounding may hide. Residuals are differences, so they round far worse than one number."""
+    return jnp.finfo(loss.dtype).eps ** (2 / 3) * loss

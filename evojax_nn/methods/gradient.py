@@ -23,7 +23,9 @@ class Point(NamedTuple):
 
     def moved(self, objective: Loss, change: Array) -> "Point":
         weights, active = self.candidate
-        return self.at(objective, Candidate(jnp.where(active, weights + change, 0), active))
+        return self.at(
+            objective, Candidate(jnp.where(active, objective.project(weights + change), 0), active)
+        )
 
     def proposal(self, finished: Array | bool = False) -> Proposal:
         return Proposal(self.candidate, self.loss, finished | ~jnp.isfinite(self.loss))
@@ -31,8 +33,12 @@ class Point(NamedTuple):
 
 class GradientMethod(Method[State]):
     def check(self, objective: Loss) -> None:
-        if not objective.is_differentiable:
-            raise ValueError(
-                f"{self.name} follows a gradient, and this loss has none, or one that is zero everywhere. "
-                "Use BGA, RGA or SA."
-            )
+        require_gradient(self, objective)
+
+
+def require_gradient(method: Method, objective: Loss) -> None:
+    if not objective.is_differentiable:
+        raise ValueError(
+            f"{method.name} follows a gradient, and this loss has none, or one that is zero everywhere. "
+            "Use BGA, RGA or SA."
+        )

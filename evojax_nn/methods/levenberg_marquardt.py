@@ -12,6 +12,7 @@ from evojax_nn.methods import damped_step, evidence, evidence_step
 from evojax_nn.methods.damped_step import LMState
 from evojax_nn.methods.evidence import CAUTION, FIRST_NOISE
 from evojax_nn.methods.evidence_step import PERIOD, EvidenceLMState
+from evojax_nn.methods.gradient import require_gradient
 
 MAX_WEIGHTS = 10_000
 _CHOICES = {"decay": (None, "evidence"), "solver": ("cholesky", "cg")}
@@ -24,7 +25,8 @@ class LM(Method[LMState | EvidenceLMState]):
     J'J is the Gauss-Newton matrix of the cross-entropy.
 
     Attributes:
-        damping: The first damping. It then follows how well the quadratic model predicts the gain.
+        damping: The first damping. It then follows how well the quadratic model predicts the gain. In
+            `least_squares`, it is a multiple of the largest entry of J'J.
         decay: "evidence" adds a weight decay for each input and layer, which the data set with no validation
             rows, as in MATLAB's `trainbr`. The network with the best evidence is kept.
         caution: Strengthens those decays where the determined weights are many beside the rows. At 0 they
@@ -49,15 +51,17 @@ class LM(Method[LMState | EvidenceLMState]):
                 raise ValueError(f"LM.{name} must be one of {choices}, not {getattr(self, name)!r}.")
 
     def check(self, objective: Loss) -> None:
+        require_gradient(self, objective)
         if not objective.has_curvature:
-            others = "CG, Optax, RGA or SA" if objective.is_differentiable else "BGA, RGA or SA"
             raise ValueError(
-                f"LM minimises squared error or cross-entropy, and cannot use a custom loss. Use {others}."
+                "LM minimises squared errors, and cannot use a custom loss that does not show its residuals. "
+                "Give those to `least_squares`, or as `residuals=` in place of `loss=`. "
+                "Or use CG, Optax, RGA or SA."
             )
         if self.solver == "cholesky" and objective.allowed.size > MAX_WEIGHTS:
             raise ValueError(
                 f"LM factors a matrix of weights by weights, and is limited to {MAX_WEIGHTS:,} weights. "
-                f"This network has {objective.allowed.size:,}. Use CG, Optax, solver='cg' or fewer nodes."
+                f"This problem has {objective.allowed.size:,}. Use CG, Optax, solver='cg' or fewer weights."
             )
 
     def step_work(self, n_weights: int) -> int:
@@ -80,5 +84,9 @@ class LM(Method[LMState | EvidenceLMState]):
     ) -> tuple[LMState | EvidenceLMState, Proposal]:
         if isinstance(state, EvidenceLMState):
             return evidence_step.step(objective, state)
-        state, is_stuck = damped_step.attempt(objective, damped_step.linearised(objective, state))
-        return state, Proposal(state.candidate, state.loss, is_stuck)
+        state, is_finished = damped_step.attempt(objective, damped_step.linearised(objective, state))
+        loss = state.loss
+        if not objective.is_standardised:  # A user's function may lack a derivative, which is no minimum.
+            is_finite = jnp.isfinite(state.slope).all()
+            loss, is_finished = jnp.where(is_finite, loss, jnp.nan), is_finished | ~is_finite
+        return state, Proposal(state.candidate, loss, is_finished)

@@ -148,7 +148,7 @@ class Memetic(PopulationMethod[MemeticState]):
         """For each slot, the better of itself and a rival, perhaps crossed with another winner."""
         if (size := self.population) == 1:
             return old
-        entrants = noise.integers(key, 0, (2, 2, size), size).at[0, 0].set(jnp.arange(size))
+        entrants = noise.integers(key, 0, (2, 2, size), size).at[0, 0].set(jnp.arange(size, dtype=jnp.int32))
         winners = jnp.where(breeds, tournament(old.score, entrants), jnp.arange(size)[None])
         mothers, fathers = (jax.tree.map(partial(take, indices=rows), old) for rows in winners)
         cross = partial(

@@ -8,10 +8,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
-from jax.custom_derivatives import SymbolicZero
 
 from evojax_nn.core import fingerprint
 from evojax_nn.core.arrays import AnyArray
+from evojax_nn.core.derivatives import has_derivative
 from evojax_nn.network.blocks import Rows, map_blocks, rows_per_block
 from evojax_nn.network.device import DeviceNetwork, matmul
 
@@ -91,27 +91,7 @@ def inspect_loss(function: LossFunction, shape: tuple[int, ...], dtype: np.dtype
         raise ValueError(
             f"loss must return one number, one a row or one a cell. For y of {shape} it gave {shapes}."
         )
-    is_differentiable = _has_gradient(function, table)
+    is_differentiable = has_derivative(jax.jacrev, lambda p, t: jnp.asarray(function(p, t)), table, table)
     return InspectedLoss(
         function, len(shape) == 1, shapes != [()], is_differentiable, fingerprint.of_program(traced)
     )
-
-
-def _has_gradient(function: LossFunction, table: jax.ShapeDtypeStruct) -> bool:
-    """False if JAX has no derivative, or knows that it is zero, as after rounding or counting."""
-    reached = []
-
-    @jax.custom_jvp
-    def probe(value: Array) -> Array:
-        return value
-
-    def note_tangent(values: tuple[Array], tangents: tuple[Array]) -> tuple[Array, Array]:
-        reached.append(not isinstance(tangents[0], SymbolicZero))
-        return values[0], tangents[0]
-
-    probe.defjvp(note_tangent, symbolic_zeros=True)
-    try:
-        jax.eval_shape(jax.grad(lambda p, t: probe(jnp.sum(function(p, t), dtype=table.dtype))), table, table)
-    except (ValueError, NotImplementedError):
-        return False
-    return any(reached)

@@ -38,6 +38,8 @@ class NetworkObjective:
     start_range: AnyArray | None  # None asks for Nguyen-Widrow.
     backend: Backend = field(default_factory=Backend.current, metadata={"static": True})
 
+    is_standardised = True
+
     @property
     def is_least_squares(self) -> bool:
         return isinstance(self.criterion, SquaredError)
@@ -82,6 +84,9 @@ class NetworkObjective:
         if self.start_range is None:
             return start.nguyen_widrow(self.architecture, self.allowed, key, self.baseline.dtype)
         return self.start_range * start.uniform(self.allowed, key, self.baseline.dtype)
+
+    def project(self, weights: Array) -> Array:
+        return weights
 
     def connect(self, switches: Array) -> Array:
         is_output_bias = np.zeros(self.architecture.n_weights, bool)

@@ -1,13 +1,12 @@
 """Checks of the options that the recipes share."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from evojax_nn.core.backend import Backend
-from evojax_nn.core.method import Method
+from evojax_nn.core.method import Method, as_methods
 from evojax_nn.core.settings import POSITIVE, Number, as_dtype, as_flag
 from evojax_nn.data.dataset import Dataset
 from evojax_nn.network.architecture import Architecture
@@ -63,13 +62,6 @@ def as_stages(stages: Any, objective: NetworkObjective) -> tuple[Method, ...]:
     """Methods that can all work on `objective`."""
     for method in (methods := as_methods(stages)):
         method.check(objective)
-    return methods
-
-
-def as_methods(stages: Any) -> tuple[Method, ...]:
-    methods = tuple(stages) if isinstance(stages, Iterable) else (stages,)
-    if not methods or not all(isinstance(method, Method) for method in methods):
-        raise ValueError(f"stages must be a list of methods, such as [enn.BGA(), enn.LM()], not {stages!r}.")
     return methods
 
 
