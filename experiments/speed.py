@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from benchmarks import command_line, growth, methods, models, quality, resources, shapes, sweeps
+from benchmarks import command_line, functions, growth, methods, models, quality, resources, shapes, sweeps
 from benchmarks.tasks import SHAPES, Scope
 from report import parser_for, write_tables
 
@@ -14,6 +14,12 @@ TABLES = (
     *(quality.xor, quality.yacht),
     *(sweeps.xor_sweep, sweeps.lm_sweep, sweeps.sweep_growth, sweeps.sweep_traffic),
     *(growth.parity, growth.grow_to_a_loss),
+    *(
+        functions.mgh_from_starts,
+        functions.mgh_from_bounds,
+        functions.curve_fits,
+        functions.cheap_generations,
+    ),
     *(models.predict, models.estimator, models.files, models.report),
     *(command_line.whole_process, command_line.reading),
 )

@@ -6,13 +6,13 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import curve
-from scipy.optimize import approx_fprime
+from scipy.optimize import approx_fprime, least_squares
 
 import evojax_nn as enn
 import papers
 import speed
 import sweep
-from benchmarks import peers, timing
+from benchmarks import mgh, peers, timing
 
 EXAMPLE = Path(sweep.__file__).with_suffix(".toml")
 
@@ -97,6 +97,25 @@ def test_the_speed_script_times_predictions_and_files(tmp_path, monkeypatch):
     results = json.loads((tmp_path / "speed.json").read_text())
     assert [row["rows"] for row in results["predict"]] == [1, 1000]
     assert [(row["weights"], ".tex" in row) for row in results["files"]] == [(26, True), (260, False)]
+
+
+def test_the_speed_script_runs_the_benchmarks_of_functions(tmp_path, monkeypatch):
+    monkeypatch.setattr(timing, "find_spec", lambda name: None)
+    monkeypatch.setattr(timing, "SETTLING_SECONDS", 0)
+    tables = ["mgh_from_starts", "mgh_from_bounds", "curve_fits", "cheap_generations"]
+    run_script(speed, monkeypatch, "--quick", "--out", tmp_path, "--only", *tables)
+    results = json.loads((tmp_path / "speed.json").read_text())
+    assert [row["missed"] for row in results["mgh_from_starts"]] == ["freudenstein_roth"] * 4
+    assert results["mgh_from_bounds"][0]["solved"] == 2
+    assert [row["loss"] for row in results["curve_fits"]] == pytest.approx([50 * 0.05**2] * 2, rel=0.4)
+
+
+@pytest.mark.parametrize("problem", mgh.PROBLEMS, ids=lambda problem: problem.name)
+def test_the_least_squares_problems_have_their_published_minima(problem):
+    # From the standard start, the trigonometric function leads to a local minimum that the paper omits.
+    start = problem.start if problem.name != "trigonometric" else problem.start / 100
+    found = least_squares(problem.residuals, start, method="lm", args=(np,), ftol=1e-13, xtol=1e-13)
+    assert any(2 * found.cost == pytest.approx(each, rel=1e-5, abs=1e-13) for each in problem.minima)
 
 
 def test_the_papers_script_writes_every_table_and_picture(tmp_path, monkeypatch):

@@ -83,14 +83,16 @@ class Task:
 
 
 def evosax_search(task: Task, name: str, steps: int) -> Callable[..., tuple[jax.Array, jax.Array]]:
+    return evosax_loop(task.loss, task.population, name, steps)
+
+
+def evosax_loop(loss: Callable[..., Any], size: int, name: str, steps: int) -> Callable[..., Any]:
     """The best weights and loss of `SimpleGA` or `SimulatedAnnealing`, as a function to jit or vmap."""
     from evosax import algorithms
 
     def search(key: jax.Array, starts: jax.Array, data: Any, std: float, rate: float) -> Any:
-        algorithm = getattr(algorithms, name)(
-            task.population, starts[0], std_schedule=lambda _: jnp.float32(std)
-        )
-        losses = jax.vmap(task.loss, in_axes=(0, None))
+        algorithm = getattr(algorithms, name)(size, starts[0], std_schedule=lambda _: jnp.float32(std))
+        losses = jax.vmap(loss, in_axes=(0, None))
         if name == "SimpleGA":
             params = algorithm.default_params.replace(crossover_rate=rate)
             state, remaining = algorithm.init(key, starts, losses(starts, data), params), steps - 1
@@ -120,9 +122,16 @@ def evosax(task: Task, name: str, steps: int, seeds: Iterable[int]) -> Callable[
     return run
 
 
+def optimistix_lm(name: str, tolerance: Any) -> Any:
+    import lineax
+    import optimistix
+
+    linear = lineax.QR() if name == "QR" else lineax.Normal(lineax.Cholesky())
+    return optimistix.LevenbergMarquardt(tolerance, tolerance, linear_solver=linear)
+
+
 def optimistix_solve(task: Task, name: str, steps: int, goal: float, tolerance: float) -> Callable[..., Any]:
     """The final loss and step count of "CG", or of LM by "Cholesky" or "QR", as a function to jit or vmap."""
-    import lineax
     import optimistix
 
     class CGToGoal(optimistix.NonlinearCG):
@@ -133,8 +142,7 @@ def optimistix_solve(task: Task, name: str, steps: int, goal: float, tolerance: 
         if name == "CG":
             found = optimistix.minimise(task.loss, CGToGoal(0, 0), start, data, max_steps=steps, throw=False)
         else:
-            linear = lineax.QR() if name == "QR" else lineax.Normal(lineax.Cholesky())
-            solver = optimistix.LevenbergMarquardt(tolerance, tolerance, linear_solver=linear)
+            solver = optimistix_lm(name, tolerance)
             found = optimistix.least_squares(
                 task.residuals, solver, start, data, max_steps=steps, throw=False
             )
