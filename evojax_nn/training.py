@@ -41,6 +41,7 @@ def train(
     init: str | float = "nguyen-widrow",
     start: Model | None = None,
     loss: LossFunction | None = None,
+    residuals: LossFunction | None = None,
     tolerance: Any = None,
     validation: Any = None,
     sample_weight: Any = None,
@@ -67,6 +68,8 @@ def train(
         start: A model to go on from. Its architecture and scaling are kept. A refiner keeps its mask.
         loss: A `jax.numpy` function of (predictions, targets) in the user's units, each shaped as `y`.
             It returns one number, or a value for each row or cell, of which the weighted mean is taken.
+        residuals: In place of `loss`, a function of the same arguments that returns an error for each cell,
+            such as a relative error. The loss is their mean square, and LM and Memetic can minimise it.
         tolerance: The training error that is good enough, for all outputs or for each. It ends a refiner.
             A structure search goes on, and shrinks the network.
         validation: A share of the rows to hold out, or a pair `(X, y)`. Each stage then keeps the network
@@ -91,7 +94,7 @@ def train(
         first = Candidate(start.networks[0].weights, start.networks[0].active)
         data = Dataset.checked(start.schema.inputs(X), start.schema.targets(y), sample_weight)
     seed = SEED.checked("seed", seed)
-    options = Options.checked(dtype, scale, loss, tolerance, init)
+    options = Options.checked(dtype, scale, loss, tolerance, init, residuals)
 
     with jax.enable_x64(options.dtype == np.float64):
         problem = build_problem(*_split(data, validation, seed), architecture, options, start)

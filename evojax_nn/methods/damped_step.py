@@ -65,7 +65,7 @@ def attempt(objective: LeastSquares, state: LMState, decays: Array | None = None
     loss = objective.loss(trial)
     gain, expected = state.loss - loss, jnp.sum(change * (slope + dampings * change))
     if decays is not None:
-        taken = change + (weights - change - trial)  # Less than the change where a bound was in the way.
+        taken = change if objective.is_standardised else weights - trial  # A bound may have cut it short.
         gain += jnp.sum(decays * taken * (weights + trial))
     moved = gain > 0  # A failed factorisation gives NaN, which is rejected here.
     # The first damping suits a standardised problem. On any other it is a guess, and may have far to fall.

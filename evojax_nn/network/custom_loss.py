@@ -14,6 +14,7 @@ from evojax_nn.core.arrays import AnyArray
 from evojax_nn.core.derivatives import has_derivative
 from evojax_nn.network.blocks import Rows, map_blocks, rows_per_block
 from evojax_nn.network.device import DeviceNetwork, matmul
+from evojax_nn.network.forward import Function
 
 LossFunction = Callable[[Array, Array], Any]
 
@@ -60,20 +61,27 @@ class CustomLoss:
         return self.inspected.fingerprint
 
     def value(self, network: DeviceNetwork, weights: Array, rows: Rows) -> Array:
-        def predict(inputs: Array) -> Array:
-            by_column = lax.optimization_barrier(inputs.T)  # A strided read would not vectorise.
-            outputs = network.outputs(weights, by_column)
-            values = jnp.asarray(outputs).T * self.spread[None] + self.centre[None]
-            for column in self.logged:
-                values = values.at[:, column].set(jnp.exp(values[:, column]))
-            return values
-
         # The function gets all rows at once, since it may compare them: a maximum, a rank, a correlation.
-        predictions = map_blocks(predict, rows.inputs.T, rows_per_block(network.n_nodes, network.backend))
+        predictions = self._by_blocks(network, weights, rows, self._in_user_units)
         return self.inspected(predictions, rows.targets.T, rows.weights) / self.unit
 
     def value_and_gradient(self, network: DeviceNetwork, weights: Array, rows: Rows) -> tuple[Array, Array]:
         return jax.value_and_grad(self.value, argnums=1)(network, weights, rows)
+
+    def _by_blocks(self, network: DeviceNetwork, weights: Array, rows: Rows, then: Function) -> Array:
+        """`then` of the network's outputs, as rows by outputs."""
+
+        def in_block(inputs: Array) -> Array:
+            by_column = lax.optimization_barrier(inputs.T)  # A strided read would not vectorise.
+            return then(jnp.asarray(network.outputs(weights, by_column)).T)
+
+        return map_blocks(in_block, rows.inputs.T, rows_per_block(network.n_nodes, network.backend))
+
+    def _in_user_units(self, outputs: Array) -> Array:
+        values = outputs * self.spread[None] + self.centre[None]
+        for column in self.logged:
+            values = values.at[:, column].set(jnp.exp(values[:, column]))
+        return values
 
 
 def inspect_loss(function: LossFunction, shape: tuple[int, ...], dtype: np.dtype) -> InspectedLoss:
@@ -83,8 +91,8 @@ def inspect_loss(function: LossFunction, shape: tuple[int, ...], dtype: np.dtype
         traced = jax.make_jaxpr(lambda predictions, targets: function(predictions, targets))(table, table)
     except (TypeError, IndexError) as error:
         raise ValueError(
-            "loss must be a function of (predictions, targets), written with jax.numpy and with no `if` on "
-            f"their values. Tracing it failed: {str(error).splitlines()[0]}"
+            "loss or residuals must be a function of (predictions, targets), written with jax.numpy and "
+            f"with no `if` on their values. Tracing it failed: {str(error).splitlines()[0]}"
         ) from error
     shapes = [value.shape for value in traced.out_avals]
     if shapes not in ([()], [shape[:1]], [shape]):

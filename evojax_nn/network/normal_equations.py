@@ -4,6 +4,8 @@ A weight's column of J is its node's derivative times the value that the weight 
 as rows here, and the residuals r ride along as one more, so that one product gives both results.
 """
 
+from collections.abc import Callable
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -12,21 +14,22 @@ from jax import Array, lax
 from evojax_nn.network.architecture import join
 from evojax_nn.network.blocks import Rows, sum_over_rows
 from evojax_nn.network.device import DeviceNetwork, matmul
-from evojax_nn.network.row_loss import RowLoss
+
+AsSquares = Callable[[Array, Rows], tuple[Array, Array]]  # See `RowLoss.as_squares`.
 
 # From this size of first layer up, forming its pairs costs less than the arithmetic that they save.
 MIN_PAIRED_NODES, MIN_PAIRED_INPUTS = 8, 4
 
 
 def normal_equations(
-    criterion: RowLoss, network: DeviceNetwork, weights: Array, rows: Rows
+    network: DeviceNetwork, weights: Array, as_squares: AsSquares, rows: Rows
 ) -> tuple[Array, Array]:
     architecture = network.architecture
     n_inputs, n_nodes = architecture.sizes[:2]
     paired = n_nodes >= MIN_PAIRED_NODES and n_inputs >= MIN_PAIRED_INPUTS
 
     def in_block(block: Rows) -> tuple[Array, ...]:
-        derivatives, carried, residuals = _factors(criterion, network, weights, block)
+        derivatives, carried, residuals = _factors(network, weights, as_squares, block)
         first, *later = (_each_with_each(d, c) for d, c in zip(derivatives, carried, strict=True))
         if not paired:
             whole = jnp.vstack([first, *later, residuals])
@@ -48,10 +51,10 @@ def normal_equations(
 
 
 def diagonal_equations(
-    criterion: RowLoss, network: DeviceNetwork, weights: Array, rows: Rows
+    network: DeviceNetwork, weights: Array, as_squares: AsSquares, rows: Rows
 ) -> tuple[Array, Array]:
     def in_block(block: Rows) -> tuple[Array, Array]:
-        derivatives, carried, residuals = _factors(criterion, network, weights, block)
+        derivatives, carried, residuals = _factors(network, weights, as_squares, block)
         layers = list(zip(derivatives, carried, strict=True))
         return (
             join([matmul(d * d, (c * c).T) for d, c in layers]),
@@ -62,11 +65,11 @@ def diagonal_equations(
 
 
 def curvature_times(
-    criterion: RowLoss, network: DeviceNetwork, weights: Array, rows: Rows, vector: Array
+    network: DeviceNetwork, weights: Array, as_squares: AsSquares, rows: Rows, vector: Array
 ) -> Array:
     def in_block(block: Rows) -> Array:
         outputs, linear = jax.linearize(lambda w: network.outputs(w, block.inputs), weights)
-        seeds = criterion.as_squares(outputs, block)[0]
+        seeds = as_squares(outputs, block)[0]
         changes = (seeds * linear(vector)[None]).sum(axis=1, keepdims=True)
         return jax.linear_transpose(linear, weights)((seeds * changes).sum(axis=0))[0]
 
@@ -74,13 +77,13 @@ def curvature_times(
 
 
 def _factors(
-    criterion: RowLoss, network: DeviceNetwork, weights: Array, rows: Rows
+    network: DeviceNetwork, weights: Array, as_squares: AsSquares, rows: Rows
 ) -> tuple[list[Array], list[Array], Array]:
     """Each layer's derivatives and carried values, and the residuals. The last axis is outputs times rows."""
     architecture, arithmetic = network.architecture, network.arithmetic
     n_outputs = architecture.sizes[-1]
     values = arithmetic.forward(architecture, weights, rows.inputs)
-    seeds, residuals = criterion.as_squares(values[-1], rows)
+    seeds, residuals = as_squares(values[-1], rows)
     backward = jax.vmap(lambda seed: arithmetic.backward(architecture, weights, values, seed)[1:], out_axes=1)
     derivatives = [each.reshape(len(each), residuals.size) for each in backward(seeds)]
     carried = [

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
-from typing import cast
 
 import jax
 import jax.numpy as jnp
@@ -18,8 +17,10 @@ from evojax_nn.network.architecture import Architecture
 from evojax_nn.network.blocks import Rows, map_blocks, rows_per_block
 from evojax_nn.network.cross_entropy import CrossEntropy
 from evojax_nn.network.custom_loss import CustomLoss
+from evojax_nn.network.custom_residuals import CustomResiduals, stored_squares
 from evojax_nn.network.device import DeviceNetwork
 from evojax_nn.network.genes import genes_of
+from evojax_nn.network.normal_equations import AsSquares
 from evojax_nn.network.row_loss import RowLoss
 from evojax_nn.network.squared_error import SquaredError
 
@@ -42,11 +43,11 @@ class NetworkObjective:
 
     @property
     def is_least_squares(self) -> bool:
-        return isinstance(self.criterion, SquaredError)
+        return isinstance(self.criterion, SquaredError | CustomResiduals)
 
     @property
     def has_curvature(self) -> bool:
-        return isinstance(self.criterion, RowLoss)
+        return isinstance(self.criterion, RowLoss | CustomResiduals)
 
     @property
     def n_values(self) -> Array:
@@ -105,13 +106,13 @@ class NetworkObjective:
         return self.criterion.value_and_gradient(self._network, weights, self.rows)
 
     def normal_equations(self, weights: Array) -> tuple[Array, Array]:
-        return normal_equations.normal_equations(self._row_loss, self._network, weights, self.rows)
+        return normal_equations.normal_equations(self._network, weights, *self._squares(weights))
 
     def diagonal_equations(self, weights: Array) -> tuple[Array, Array]:
-        return normal_equations.diagonal_equations(self._row_loss, self._network, weights, self.rows)
+        return normal_equations.diagonal_equations(self._network, weights, *self._squares(weights))
 
     def curvature_times(self, weights: Array, vector: Array) -> Array:
-        return normal_equations.curvature_times(self._row_loss, self._network, weights, self.rows, vector)
+        return normal_equations.curvature_times(self._network, weights, *self._squares(weights), vector)
 
     def errors(self, weights: Array, loss: Array) -> Array:
         return self._errors(weights, self.rows) if self._has_parts else loss[None]
@@ -128,7 +129,7 @@ class NetworkObjective:
     def _for_each(self, function: Callable[[Array], Array], population: Array, fused: bool) -> Array:
         sizes, n_rows = self.architecture.sizes, self.table_length
         elements = min(n_rows, rows_per_block(sum(sizes), self.backend)) * (1 if fused else max(sizes[1:]))
-        if not self.is_least_squares:
+        if not isinstance(self.criterion, SquaredError):
             elements = max(elements, n_rows * sizes[-1])
         return map_blocks(jax.vmap(function), population, self.backend.block_elements // elements)
 
@@ -136,13 +137,15 @@ class NetworkObjective:
     def _network(self) -> DeviceNetwork:
         return DeviceNetwork.single(self.architecture, self.backend)
 
-    @property
-    def _row_loss(self) -> RowLoss:
-        return cast(RowLoss, self.criterion)
+    def _squares(self, weights: Array) -> tuple[AsSquares, Rows]:
+        if isinstance(self.criterion, CustomResiduals):
+            return stored_squares, self.criterion.linearised(self._network, weights, self.rows)
+        assert isinstance(self.criterion, RowLoss)
+        return self.criterion.as_squares, self.rows
 
     @property
     def _has_parts(self) -> bool:
-        return self.is_least_squares and self.architecture.sizes[-1] > 1
+        return isinstance(self.criterion, SquaredError) and self.architecture.sizes[-1] > 1
 
     def _errors(self, weights: Array, rows: Rows) -> Array:
         if self._has_parts:

@@ -16,6 +16,7 @@ from evojax_nn.network.architecture import Architecture
 from evojax_nn.network.blocks import Rows
 from evojax_nn.network.cross_entropy import CrossEntropy
 from evojax_nn.network.custom_loss import CustomLoss, InspectedLoss, inspect_loss
+from evojax_nn.network.custom_residuals import CustomResiduals, Squared, has_row_slopes
 from evojax_nn.network.objective import NetworkObjective
 from evojax_nn.network.probability import all_classes
 from evojax_nn.network.squared_error import SquaredError
@@ -54,7 +55,7 @@ def build_problem(
     criterion: SquaredError | CrossEntropy | CustomLoss
     if schema.classes is not None:
         if loss is not None or architecture.output != "linear":
-            raise ValueError("Classes are fitted by cross-entropy. Leave loss and output out.")
+            raise ValueError("Classes are fitted by cross-entropy. Leave loss, residuals and output out.")
         shares = all_classes(targets.values @ data.weights, 1)
         criterion, error_scale = CrossEntropy(), np.ones(1)
         baseline = float(-shares @ np.log(np.where(shares > 0, shares, 1))) or 1.0
@@ -71,7 +72,9 @@ def build_problem(
             inspect_loss(loss, part.targets.values.shape[:axes], dtype) for part in (data, validation) if part
         ]
         error_scale, baseline = np.array([_custom_unit(inspected, data)]), 1.0
-        criterion = CustomLoss(
+        targets_as_given = data.targets.values if axes == 2 else data.targets.values[:, 0]
+        is_residual = isinstance(loss, Squared) and has_row_slopes(loss, targets_as_given)
+        criterion = (CustomResiduals if is_residual else CustomLoss)(
             inspected, *(cast(a, dtype) for a in (scaling.centre, scaling.spread, error_scale[0]))
         )
         criterion = replace(criterion, logged=tuple(dict(scaling.floors)))
@@ -138,8 +141,15 @@ def _from_mean(data: Dataset) -> np.ndarray:
 
 
 def _custom_unit(loss: InspectedLoss, data: Dataset) -> float:
-    size = abs(custom_value(loss, data.targets.values - _from_mean(data), data))
-    return size if 0 < size < np.inf else 1.0
+    """The loss of a constant prediction."""
+    targets = data.targets.values
+    constants = [targets - _from_mean(data)]
+    if isinstance(loss.function, Squared):  # Under a relative or a robust error, the mean is a poor constant.
+        constants += [
+            np.broadcast_to(each, targets.shape) for each in np.quantile(targets, [0, 0.5, 1], axis=0)
+        ]
+    sizes = (abs(custom_value(loss, constant, data)) for constant in constants)
+    return min((size for size in sizes if 0 < size < np.inf), default=1.0)
 
 
 def device_tolerance(scaled: np.ndarray, dtype: np.dtype) -> np.ndarray:

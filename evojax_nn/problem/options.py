@@ -11,6 +11,7 @@ from evojax_nn.core.settings import POSITIVE, Number, as_dtype, as_flag
 from evojax_nn.data.dataset import Dataset
 from evojax_nn.network.architecture import Architecture
 from evojax_nn.network.custom_loss import LossFunction
+from evojax_nn.network.custom_residuals import Squared
 from evojax_nn.network.objective import NetworkObjective
 
 MAX_WEIGHTS = 10_000_000
@@ -33,9 +34,20 @@ class Options:
     start_range: float | None
 
     @classmethod
-    def checked(cls, dtype: Any, scale: Any, loss: Any, tolerance: Any, init: Any) -> "Options":
-        if not (loss is None or callable(loss)):
-            raise ValueError(f"loss must be a function of (predictions, targets), or None, not {loss!r}.")
+    def checked(
+        cls, dtype: Any, scale: Any, loss: Any, tolerance: Any, init: Any, residuals: Any = None
+    ) -> "Options":
+        for name, given in (("loss", loss), ("residuals", residuals)):
+            if not (given is None or callable(given)):
+                raise ValueError(
+                    f"{name} must be a function of (predictions, targets), or None, not {given!r}."
+                )
+        if residuals is not None:
+            if loss is not None:
+                raise ValueError(
+                    "Pass loss or residuals, not both. With residuals, the loss is their mean square."
+                )
+            loss = Squared(residuals)
         return cls(_as_dtype(dtype), as_flag("scale", scale), loss, tolerance, _as_start_range(init))
 
 

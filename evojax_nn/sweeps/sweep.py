@@ -53,6 +53,7 @@ def sweep(
     output: str = "linear",
     init: str | float = "nguyen-widrow",
     loss: LossFunction | None = None,
+    residuals: LossFunction | None = None,
     tolerance: Any = None,
     sample_weight: Any = None,
     scale: bool = True,
@@ -76,7 +77,10 @@ def sweep(
     """
     controls = Controls.checked(progress, max_seconds, checkpoint)
     data = Dataset.checked(as_table(X, "X"), as_targets(y, task), sample_weight, groups)
-    options, history = Options.checked(dtype, scale, loss, tolerance, init), as_flag("history", history)
+    options, history = (
+        Options.checked(dtype, scale, loss, tolerance, init, residuals),
+        as_flag("history", history),
+    )
     seed_array = np.array([SEED.checked("Each seed", seed) for seed in as_list("seeds", seeds)], np.uint32)
     folds = _FOLDS.checked("folds", folds)
     if groups is not None and folds is None:

@@ -106,7 +106,7 @@ def test_arctan_is_right_although_some_compiler_settings_break_it():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"loss": absolute, "stages": enn.LM()}, "LM minimises squared error"),
+        ({"loss": absolute, "stages": enn.LM()}, "as `residuals=`"),
         ({"loss": "mae"}, "must be a function"),
         ({"loss": lambda p: p}, "function of .predictions, targets."),
         ({"loss": lambda p, t: np.abs(p - t)}, "written with jax.numpy"),
