@@ -9,6 +9,7 @@ from jax import Array, lax
 
 from evojax_nn.core import noise
 from evojax_nn.core.backend import Backend
+from evojax_nn.core.loop import select
 from evojax_nn.core.method import Method, State
 from evojax_nn.core.objective import Candidate, Loss
 from evojax_nn.core.settings import Population
@@ -49,11 +50,19 @@ def for_each(function: Callable[[Any], Any], individuals: Any, backend: Backend)
 
 
 def tournament(scores: Array, entrants: Array) -> Array:
-    """The index with the best score in each column of `entrants`. Selection needs no sort."""
-    winner, *rivals = entrants
-    for rival in rivals:
-        winner = jnp.where(scores[rival] < scores[winner], rival, winner)
-    return winner
+    """The index with the best score in each column of `entrants`. The first wins a tie. It needs no sort.
+
+    As a reduction it is worked out once even where XLA ignores `take`'s barrier, as under a caller's `jit`.
+    """
+
+    def better(a: tuple[Array, ...], b: tuple[Array, ...]) -> tuple[Array, ...]:
+        return select((a[0] < b[0]) | ((a[0] == b[0]) & (a[1] < b[1])), a, b)
+
+    places = lax.broadcasted_iota(entrants.dtype, entrants.shape, 0)
+    last = jnp.array(len(entrants), entrants.dtype)
+    return lax.reduce(
+        (scores[entrants], places, entrants), (jnp.array(jnp.inf, scores.dtype), last, last), better, (0,)
+    )[2]
 
 
 def take(items: Array, indices: Array) -> Array:

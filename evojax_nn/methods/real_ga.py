@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 
 from evojax_nn.core import noise
 from evojax_nn.core.loop import finite_or_worst
@@ -52,19 +52,24 @@ class RGA(PopulationMethod[RGAState]):
         parents = jnp.where((losses <= state.losses)[:, None], state.children, state.parents)
         losses = jnp.minimum(losses, state.losses)
         best = jnp.argmin(losses)
-        children = jnp.where(state.active[None], self._breed(parents, losses, state.active, key), 0)
+        children = jnp.where(
+            state.active[None], self._breed(objective, parents, losses, state.active, key), 0
+        )
         proposal = Proposal(Candidate(parents[best], state.active), losses[best])
         return RGAState(parents, losses, children, state.active), proposal
 
-    def _breed(self, parents: Array, losses: Array, active: Array, key: Array) -> Array:
+    def _breed(self, objective: Loss, parents: Array, losses: Array, active: Array, key: Array) -> Array:
         size, dtype = self.population, parents.dtype
         mothers, fathers = take(
             parents, tournament(losses, noise.integers(key, 1, (ENTRANTS, 2, size), size))
         )
-        each_child, each_gene = noise.bits(key, 2, (size, 1)), noise.bits(key, 3, parents.shape)
+        each_child, each_gene = noise.bits(key, 2, (size, 1)), noise.bits(key, 3, (parents.size,))
         crosses = noise.fraction(each_child, 0, 12, dtype) < self.crossover_rate
         blend = (fathers - mothers) / 2 + noise.fraction(each_child, 12, 10, dtype) * (fathers - parents)
         largest = self.mutation_scale / jnp.sqrt(1 + self.mutation_rate * active.sum(dtype=dtype))
         scale = largest * jnp.exp(-LOG_SCALE_SPAN * noise.fraction(each_child, 22, 10, dtype))
         mutates = noise.fraction(each_gene, 16, 16, dtype) < self.mutation_rate
-        return mothers + crosses * blend + mutates * scale * noise.triangular(each_gene, dtype)
+        mutations = mutates * noise.triangular(each_gene, dtype)
+        if not objective.backend.is_accelerator:  # A CPU vectorises one long loop better than a loop a child.
+            mutations = lax.optimization_barrier(mutations)
+        return mothers + crosses * blend + scale * mutations.reshape(parents.shape)

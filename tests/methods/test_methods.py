@@ -15,6 +15,7 @@ from evojax_nn.core import loop, noise
 from evojax_nn.core.objective import Candidate
 from evojax_nn.methods.gradient import Point
 from evojax_nn.methods.line_search import CURVATURE, SUFFICIENT_DECREASE, line_search
+from evojax_nn.methods.population import tournament
 
 PLAIN = {"scale": False, "dtype": "float64"}
 
@@ -132,3 +133,10 @@ def test_optax_takes_a_factory_and_passes_it_the_rate():
 def test_bad_settings_are_named(make, message):
     with pytest.raises(ValueError, match=message):
         make()
+
+
+def test_a_tournament_is_won_by_the_first_of_its_best_entrants():
+    rng = np.random.default_rng(0)
+    scores, entrants = rng.choice([1, 2, np.inf], 20), rng.integers(20, size=(4, 2, 200))
+    expected = np.take_along_axis(entrants, scores[entrants].argmin(axis=0)[None], axis=0)[0]
+    np.testing.assert_array_equal(tournament(jnp.asarray(scores), jnp.asarray(entrants)), expected)
