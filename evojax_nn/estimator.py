@@ -24,7 +24,11 @@ class _Estimator(BaseEstimator):
         *,
         ensemble: bool = False,
         tolerance: Any = None,
+        max_error: Any = None,
         max_hidden: int | None = None,
+        max_weights: int | None = None,
+        log: Any = "auto",
+        split: str = "auto",
         dtype: Any = "float32",
         max_seconds: float | None = None,
         progress: bool | None = False,
@@ -33,11 +37,20 @@ class _Estimator(BaseEstimator):
         self.effort = effort
         self.ensemble = ensemble
         self.tolerance = tolerance
+        self.max_error = max_error
         self.max_hidden = max_hidden
+        self.max_weights = max_weights
+        self.log = log
+        self.split = split
         self.dtype = dtype
         self.max_seconds = max_seconds
         self.progress = progress
         self.random_state = random_state
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A stored estimator may be handed to others, so it holds nothing of the training rows."""
+        state = super().__getstate__()
+        return state | {"result_": self.result_.without_rows()} if hasattr(self, "result_") else state
 
     def _fit(self, X: Any, y: Any, task: str, sample_weight: Any, groups: Any) -> None:
         settings = self.get_params()
@@ -103,6 +116,11 @@ class EvoRegressor(RegressorMixin, _Estimator):
         """Lower and upper bounds that hold a share `level` of new targets."""
         X = self._checked(X)
         return self.model_.predict_interval(X, level)
+
+    def predict_std(self, X: Any) -> np.ndarray:
+        """The standard deviation of a new target about the prediction."""
+        X = self._checked(X)
+        return self.model_.predict_std(X)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

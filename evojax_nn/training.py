@@ -13,7 +13,6 @@ from evojax_nn.core.objective import Candidate
 from evojax_nn.core.settings import Number
 from evojax_nn.data.dataset import Dataset
 from evojax_nn.data.splits import hold_out
-from evojax_nn.data.table import as_table, as_targets
 from evojax_nn.engine.controls import Controls
 from evojax_nn.engine.execute import execute
 from evojax_nn.engine.spec import RunSpec
@@ -22,7 +21,7 @@ from evojax_nn.network.architecture import Architecture
 from evojax_nn.network.custom_loss import LossFunction
 from evojax_nn.problem.build import build_problem
 from evojax_nn.problem.default_stages import default_stages
-from evojax_nn.problem.options import SEED, Options, as_architecture, as_hidden, as_stages
+from evojax_nn.problem.options import SEED, Options, as_architecture, as_hidden, as_stages, checked_data
 from evojax_nn.problem.run import Outcomes, Run
 
 _SHARE = Number(1e-9, 1 - 1e-9, "a share of the rows between 0 and 1, or a pair (X, y)")
@@ -86,13 +85,12 @@ def train(
         ValueError: On bad input, before training starts.
     """
     controls = Controls.checked(progress, max_seconds, checkpoint)
+    data, first = checked_data(X, y, task, sample_weight, None, start), None
     if start is None:
-        data, first = Dataset.checked(as_table(X, "X"), as_targets(y, task), sample_weight), None
         architecture = as_architecture(data, hidden, activation or "tanh", output or "linear")
     else:
-        architecture = _architecture_of(start, task, hidden, activation, output)
+        architecture = _architecture_of(start, hidden, activation, output)
         first = Candidate(start.networks[0].weights, start.networks[0].active)
-        data = Dataset.checked(start.schema.inputs(X), start.schema.targets(y), sample_weight)
     seed = SEED.checked("seed", seed)
     options = Options.checked(dtype, scale, loss, tolerance, init, residuals)
 
@@ -114,15 +112,7 @@ def train(
     return Outcomes.of(problem, architecture, results).run(0)
 
 
-def _architecture_of(
-    start: Model, task: str | None, hidden: Any, activation: str | None, output: str | None
-) -> Architecture:
-    if not isinstance(start, Model):
-        raise ValueError(f"start must be a Model, such as run.model, not a {type(start).__name__}.")
-    if len(start.networks) > 1:
-        raise ValueError("start must be one network, such as result.model, not an ensemble.")
-    if task not in (None, own_task := "regression" if start.classes is None else "classification"):
-        raise ValueError(f"task is {task!r}, but the start model has {own_task!r}. Leave task out.")
+def _architecture_of(start: Model, hidden: Any, activation: str | None, output: str | None) -> Architecture:
     architecture = start.networks[0].architecture
     given = {
         "hidden": hidden if hidden is None else as_hidden(hidden),

@@ -13,7 +13,7 @@ from evojax_nn.data.schema import Schema
 from evojax_nn.data.table import as_table, as_targets
 from evojax_nn.fitting.result import Fit, Front, FrontRow, HeldOut
 from evojax_nn.model import Model
-from evojax_nn.model.intervals import Calibration, features_of
+from evojax_nn.model.intervals import Calibration
 from evojax_nn.network.architecture import Architecture
 from evojax_nn.network.network import Network
 
@@ -58,9 +58,9 @@ def calibrated(case):
     """With intervals that are sized on its own rows."""
     model, X, y = case
     rows = model.schema.inputs(X).values
-    features = features_of(model.networks[0].values(model.schema.input_scaling.apply(rows)))
     residuals = model.schema.targets(y).values - model.predict_rows(rows)
-    calibration = Calibration.of(features @ features.T, features, residuals, np.ones(len(X)))
+    size = 1 + sum(model.networks[0].architecture.hidden or [residuals.shape[1]])
+    calibration = Calibration(np.sort(np.abs(residuals), axis=0), 0.1 * np.eye(size))
     return Case(replace(model, calibration=calibration), X, y)
 
 

@@ -1,3 +1,5 @@
+import pickle
+
 import joblib
 import numpy as np
 import pandas as pd
@@ -122,3 +124,15 @@ def test_a_missing_value_is_named_by_row(estimator):
         estimator.fit(np.where(X == 5, np.nan, X), y)
     with pytest.raises(ValueError, match=r"y has a missing value \(NaN\) in row 3"):
         estimator.fit(X, [0, 1, 0, np.nan])
+
+
+def test_a_stored_estimator_holds_no_training_rows():
+    rng = np.random.default_rng(0)
+    rows = rng.normal(size=(50, 2))
+    targets = rows @ [1, 2] + 0.1 * rng.normal(size=50)
+    estimator = enn.EvoRegressor("quick", max_hidden=0).fit(rows, targets)
+    stored = pickle.dumps(estimator)
+    private = [*rows.ravel(), *targets, *estimator.result_.held_out.predictions]
+    assert sum(value.tobytes() in stored for value in private) == 4  # The ends of each input's range.
+    np.testing.assert_array_equal(pickle.loads(stored).predict_std(rows), estimator.predict_std(rows))
+    assert len(estimator.result_.held_out.rows) == 50

@@ -8,6 +8,7 @@ import pytest
 from helpers import FILES
 
 import evojax_nn as enn
+from evojax_nn.engine.batch import Queue
 
 RELEASE = FILES / "0.1.0"
 EXPECTED = dict(np.load(RELEASE / "expected.npz"))
@@ -47,11 +48,29 @@ def test_a_classifier_gives_the_same_labels_and_probabilities():
     np.testing.assert_allclose(model.predict_proba(NEW), EXPECTED["classifier/probabilities"], rtol=1e-10)
 
 
-@pytest.mark.parametrize("name", ["fit", "train", "train-stages", "grow"])
+@pytest.mark.parametrize("name", ["train", "train-stages", "grow"])
 def test_a_finished_checkpoint_gives_the_same_model(name, resume):
     result = resume(name, "finished", max_seconds=0)
     assert result.status is not enn.Status.TIME_LIMIT
     np.testing.assert_allclose(result.model.predict(NEW), EXPECTED[f"{name}/predictions"], rtol=1e-9)
+
+
+def test_a_finished_fit_keeps_its_runs_and_trains_only_what_is_new(resume, monkeypatch):
+    start, trained = Queue.start, []
+
+    def watched(queue, seconds):
+        batch, advance = start(queue, seconds)
+        trained.extend(queue.pool.specs[run] for run in batch.runs[batch.is_new])
+        return batch, advance
+
+    monkeypatch.setattr(Queue, "start", watched)
+    CALLS["fit"]()
+    n_afresh = len(trained)
+    trained.clear()
+    result = resume("fit", "finished")
+    assert not [spec for spec in trained if spec.start is None and spec.stages[0].name == "Memetic"]
+    assert len(trained) < n_afresh - 8 * 7 - 10  # The searches on 8 folds are kept, and those on all rows.
+    assert result.error < 1.2 * EXPECTED["fit/error"]
 
 
 def test_a_finished_sweep_gives_the_same_runs(resume):
@@ -77,4 +96,4 @@ def test_a_begun_sweep_keeps_its_finished_runs_and_finishes_the_rest(resume):
 def test_a_begun_fit_finishes(resume):
     result = resume("fit", "begun")
     assert result.status is enn.Status.COMPLETE
-    assert result.error == pytest.approx(EXPECTED["fit/error"], rel=0.3)
+    assert result.error < 1.2 * EXPECTED["fit/error"]

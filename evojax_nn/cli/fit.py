@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -11,7 +12,7 @@ import evojax_nn as enn
 from evojax_nn.cli import options
 from evojax_nn.cli.paths import check_outputs
 from evojax_nn.cli.terminal import described, say
-from evojax_nn.cli.wording import rewording
+from evojax_nn.cli.wording import rewording, with_lines
 from evojax_nn.core.outputs import REPORT, check_output
 
 
@@ -53,7 +54,24 @@ def fit(
             metavar="MSE", help="Find the smallest network with this training error, for all targets or each."
         ),
     ] = None,
+    max_error: Annotated[
+        list[float] | None,
+        _search(metavar="SIZE", help="Find the smallest network that is never further off than this."),
+    ] = None,
     max_hidden: Annotated[int | None, _search(help="The most nodes in a hidden layer.")] = None,
+    max_weights: Annotated[int | None, _search(help="The most weights that the model may have.")] = None,
+    log: Annotated[
+        list[str] | None,
+        _column(help="Fit its logarithm, and no others. Repeatable. By default the data decide."),
+    ] = None,
+    no_log: Annotated[bool, _search("--no-log", help="Take no logarithms.")] = False,
+    split: Annotated[
+        Literal["auto", "rows", "blocks"],
+        _search(
+            metavar="KIND", help="Hold out single rows, or blocks of a log. By default the table decides."
+        ),
+    ] = "auto",
+    start: Annotated[Path | None, _search(metavar="MODEL", help="An earlier model to update.")] = None,
     dtype: Annotated[
         Literal["float32", "float64"], _search(metavar="TYPE", help="float32 or float64.")
     ] = "float32",
@@ -74,15 +92,19 @@ def fit(
     )
 
     from evojax_nn.data.coding import listed
-    from evojax_nn.data.readers.roles import Roles, read_training
+    from evojax_nn.data.readers.roles import Roles, columns_meant, read_training
     from evojax_nn.data.readers.sheet import Format
     from evojax_nn.model import storage
 
     check_output(output, storage.KIND, force)
     if report:
         check_output(report, REPORT, force)
+    if log and no_log:
+        raise ValueError("--log and --no-log contradict each other. Pass one of them.")
+    first = enn.load(start) if start else None
     roles = Roles(target, ignore or (), categorical or (), group, weight)
     table = read_training(data, roles, task, Format(encoding, header_row, decimal, sheet), drop_missing)
+    logged = [table.sheet.name(table.sheet.find(name)) for name in columns_meant(table.sheet, log or ())]
     say(*table.sheet.notes)
 
     # JAX comes last, so that a mistake in the table does not wait for it.
@@ -98,7 +120,12 @@ def fit(
             effort=effort,
             task=task,
             tolerance=tolerance or None,
+            max_error=max_error or None,
             max_hidden=max_hidden,
+            max_weights=max_weights,
+            log=logged or (False if no_log else "auto"),
+            split=split,
+            start=first,
             sample_weight=table.sample_weight,
             groups=table.groups,
             dtype=dtype,
@@ -106,6 +133,10 @@ def fit(
             max_seconds=max_seconds,
             checkpoint=checkpoint,
         )
+    lines = table.sheet.lines.tolist()
+    result = replace(
+        result, notes=tuple(with_lines(note, table.sheet.row_word, lines) for note in result.notes)
+    )
     saved = "ensemble" if ensemble else "model"
     # The files come before any printing, which fails on a closed pipe.
     files = {f"the {saved} to {output}": lambda: getattr(result, saved).save(output, force)}
@@ -115,9 +146,13 @@ def fit(
         )
     faults = {what: fault for what, write in files.items() if (fault := _fault_of(write))}
     if as_json:
-        about = {"rows": len(table.X), "targets": targets, "notes": table.sheet.notes}
+        about = {"rows": len(table.X), "targets": targets}
+        noticed = {
+            "notes": [*table.sheet.notes, *result.notes],
+            "suspect_lines": [lines[row] for row in result.suspect_rows],
+        }
         about["saved"] = None if next(iter(files)) in faults else saved
-        print(json.dumps(about | result.to_dict(), indent=1))
+        print(json.dumps(about | result.to_dict() | noticed, indent=1))
     else:
         show_summary(result, table)
     written = [what for what in files if what not in faults]

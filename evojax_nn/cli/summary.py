@@ -16,9 +16,11 @@ BAR_WIDTH = 20
 def show_summary(result: Fit, data: Training) -> None:
     # Column names must stay text, so Rich is to interpret nothing.
     console = Console(markup=False, emoji=False, highlight=False)
+    n_rows = len(data.X) - len(result.suspect_rows)
     model, n_networks = result.model, len(result.ensemble.networks)
     console.print(
-        f"Model: {_shape(model)}, {model.n_weights:,} weights, from {len(data.X):,} rows", style="bold"
+        f"Model: {_shape(model)}, {model.n_weights:,} weights, from {n_rows:,} rows",
+        style="bold",
     )
     console.print(
         f"Ensemble: {n_networks} network{'s' * (n_networks > 1)}, {result.ensemble.n_weights:,} weights"
@@ -30,6 +32,8 @@ def show_summary(result: Fit, data: Training) -> None:
     ):
         console.print()
         console.print(table)
+    for note in result.notes:
+        console.print("\n" + printable(note))
     if result.status is not Status.COMPLETE:
         console.print("\n" + reworded(result.status.message))
 
@@ -46,10 +50,13 @@ def _shape(model: Model) -> str:
 
 
 def _errors(result: Fit) -> Table:
-    table = _table(f"Expected {result.measure} on new rows", "model", "ensemble")
+    further = result.further_errors()
+    table = _table(f"Expected {result.measure} on new rows", "model", "ensemble", *map(str.lower, further))
     rows = zip(result.model.schema.target_names, result.errors, result.ensemble_errors, strict=True)
-    for name, *errors in rows:
-        table.add_row(printable(name), *(f"{error:.4g}" for error in errors))
+    for output, (name, *errors) in enumerate(rows):
+        table.add_row(
+            printable(name), *(f"{error:.4g}" for error in errors), *(own[output] for own in further.values())
+        )
     return table
 
 

@@ -1,7 +1,7 @@
 """The library's messages name its arguments. At the command line, those are files, columns and options."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 _OPTIONS = {
@@ -9,7 +9,10 @@ _OPTIONS = {
     "dtype='float32'": "--dtype float32",
     "dtype='float64'": "--dtype float64",
 }
-_OPTIONS |= {name: "--" + name.replace("_", "-") for name in ("max_hidden", "max_seconds")}
+_OPTIONS |= {
+    name: "--" + name.replace("_", "-") for name in ("max_error", "max_hidden", "max_seconds", "max_weights")
+}
+_OPTIONS |= {f"split={kind!r}": f"--split {kind}" for kind in ("rows", "blocks")}
 # Quoted text is the user's own, so it is matched only to be passed over.
 _WORD = re.compile(r"""(?<!\S)`?(\w+(?:='\w+')?)`?(?=[,.:]?(?:\s|$))|(?<!\w)(['"]).*?\2""")
 
@@ -17,6 +20,14 @@ _WORD = re.compile(r"""(?<!\S)`?(\w+(?:='\w+')?)`?(?=[,.:]?(?:\s|$))|(?<!\w)(['"
 def reworded(message: str, words: Mapping[str, str] = {}) -> str:
     spelled = {**_OPTIONS, **words}
     return _WORD.sub(lambda found: spelled.get(found[1], found[1] or found[0]), message)
+
+
+def with_lines(note: str, word: str, lines: Sequence[int]) -> str:
+    """The library counts a table's rows from 0. A file's user wants its lines, or a workbook's rows."""
+    located = re.sub(
+        r"(?<= in )row (\d+)(?=;| \(counted)", lambda found: f"{word} {lines[int(found[1])]}", note
+    )
+    return reworded(located.replace(" (counted from 0)", ""))
 
 
 @contextmanager

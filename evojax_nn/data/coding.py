@@ -34,6 +34,12 @@ class Coding:
         widths = [1 if levels is None else len(indicated(levels)) for levels in self.levels]
         return np.repeat(np.arange(len(widths)), widths)
 
+    @property
+    def target_names(self) -> list[str]:
+        """The names of the columns, if they are targets."""
+        count = len(self.levels)
+        return list(self.names or (["y"] if count == 1 else (f"y{i}" for i in range(count))))
+
     def name(self, column: int) -> str:
         return self.names[column] if self.names else f"x{column}"
 

@@ -34,8 +34,7 @@ class Schema:
 
     @property
     def target_names(self) -> list[str]:
-        count = len(self.target_coding.levels)
-        return list(self.target_coding.names or (["y"] if count == 1 else (f"y{i}" for i in range(count))))
+        return self.target_coding.target_names
 
     def inputs(self, X: Any) -> Table:
         """New inputs, checked, with a data frame's columns matched by name."""

@@ -36,8 +36,8 @@ class Queue:
 
     def __init__(self, pool: Pool, position: int, layout: Layout) -> None:
         self.pool, self.position, self.layout = pool, position, layout
-        method, n_held = pool.specs[0].stages[position], int(pool.is_held.sum())
-        self.n_slots = layout.n_slots(method, pool.example, max(n_held, len(pool.owner) - n_held))
+        method = pool.specs[0].stages[position]
+        self.n_slots = layout.n_slots(method, pool.example, pool.most_runs)
         self.pace = layout.first_pace(method, pool.example)  # Steps in a second, over a batch's slots.
         self.batches: list[Batch] = []
         self.program: Program | None = None

@@ -27,7 +27,7 @@ class Checkpoint:
     def __init__(self, path: Path, call: dict[str, str]) -> None:
         self.path, self.call = path, call
         self.sections: dict[str, Arrays] = {}
-        self.unmigrated: list[migration.OldRuns] = []
+        self.old_runs: migration.OldRuns | None = None
         self.due = perf_counter() + MIN_SECONDS_APART
         if not path.exists():
             self._write()  # So that a bad path fails before any work.
@@ -35,7 +35,7 @@ class Checkpoint:
         header, arrays = read_archive(path, "checkpoint", VERSION)
         with self.reading():
             if header["version"] == 1:
-                header, arrays, self.unmigrated = migration.migrated_file(header, arrays, call)
+                header, arrays, self.old_runs = migration.migrated_file(header, arrays, call)
             saved = header["call"] | {"call": header["call"]["call"]}  # Every release writes this name.
             changes = [
                 f"{name} was {saved[name]}, and is now {value}"

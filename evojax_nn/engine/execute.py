@@ -5,8 +5,6 @@ from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import nullcontext
 
-import numpy as np
-
 from evojax_nn.engine import blas, hosts
 from evojax_nn.engine.batch import Batch, Queue
 from evojax_nn.engine.controls import Controls
@@ -14,7 +12,7 @@ from evojax_nn.engine.layout import Layout
 from evojax_nn.engine.pool import pools_of
 from evojax_nn.engine.results import Results
 from evojax_nn.engine.saved_runs import SavedRuns
-from evojax_nn.engine.spec import RunSpec
+from evojax_nn.engine.spec import Capacity, RunSpec
 
 
 def execute(
@@ -23,6 +21,7 @@ def execute(
     *,
     history: bool = False,
     max_runs: int | None = None,
+    capacity: Capacity | None = None,
     across_processes: bool = False,
 ) -> list[Results]:
     """Train the runs, and return each spec's results. Earlier specs go first, which a deadline shows.
@@ -32,10 +31,11 @@ def execute(
         controls: The call's deadline, progress bar and checkpoint.
         history: Whether to record every step.
         max_runs: A caller that never has more than a few runs says how many, and gets a leaner program.
+        capacity: Calls that give the same capacity share their programs, whatever their starts and tables.
         across_processes: Whether the processes of a `jax.distributed` job share the runs.
     """
     layout = Layout.of(specs[0].objective.backend, max_runs, history)
-    schedule = Schedule(specs, layout)
+    schedule = Schedule(specs, layout, capacity)
     saved = SavedRuns(schedule.queues)
     is_shared = across_processes and hosts.check_agreement(controls.describe)
     if controls.checkpoint:
@@ -46,21 +46,20 @@ def execute(
         controls.supervise(schedule.chunks(controls.chunk_seconds), schedule.progress, saved.sections)
     if is_shared:
         hosts.share_results(schedule.pools)
-    return [pool.results[runs] for pool, runs in (schedule.places[spec] for spec in specs)]
+    by_rank = {
+        rank: pool.results[runs]
+        for pool in schedule.pools
+        for rank, runs in zip(pool.ranks, pool.spans, strict=True)
+    }
+    return [by_rank[rank] for rank in range(len(specs))]
 
 
 class Schedule:
     """Decides which batch a free worker takes. Only the compiled calls leave the caller's thread."""
 
-    def __init__(self, specs: Sequence[RunSpec], layout: Layout) -> None:
-        self.layout, self.pools = layout, pools_of(specs)
+    def __init__(self, specs: Sequence[RunSpec], layout: Layout, capacity: Capacity | None) -> None:
+        self.layout, self.pools = layout, pools_of(specs, capacity)
         self.queues = [[Queue(pool, at, layout) for at in range(len(pool.stages))] for pool in self.pools]
-        self.places = {
-            spec: (pool, runs)
-            for pool in self.pools
-            for spec, runs in zip(pool.specs, pool.spans, strict=True)
-        }
-        self._links = [(spec.start, spec) for spec in specs if isinstance(spec.start, RunSpec)]
 
     @property
     def is_slowed_by_blas_threads(self) -> bool:
@@ -113,7 +112,6 @@ class Schedule:
 
     def _next(self) -> Queue | None:
         """The queue with the earliest spec, but not one that another worker is compiling for."""
-        self._hand_on_starts()
         offers = []
         for queues in self.queues:
             if ready := [(queue, runs) for queue in queues if len(runs := queue.available())]:
@@ -122,18 +120,3 @@ class Schedule:
                 queue, runs = full[-1] if full else ready[0]
                 offers.append((queue.is_compiling, queue.pool.ranks[queue.pool.owner[runs[0]]], queue))
         return min(offers, key=lambda offer: offer[:2])[2] if offers else None
-
-    def _hand_on_starts(self) -> None:
-        waiting = []
-        for first, second in self._links:
-            (source, parents), (pool, runs) = self.places[first], self.places[second]
-            if source.results.position[parents].min() < len(source.stages):
-                waiting.append((first, second))
-                continue
-            is_new = ~pool.results.has_begun[runs]
-            for own, given in zip(
-                pool.results.candidate(runs), source.results.candidate(parents), strict=True
-            ):
-                np.copyto(own, given, where=is_new[:, None])
-            pool.is_held[runs] = False
-        self._links = waiting

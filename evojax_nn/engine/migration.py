@@ -13,7 +13,6 @@ import numpy as np
 from evojax_nn.core.arrays import Arrays, nested, under
 from evojax_nn.engine.pool import Pool
 from evojax_nn.engine.results import Results
-from evojax_nn.engine.spec import RunSpec
 
 # What `stages=None` stood for.
 _DEFAULT_STAGES = {
@@ -38,7 +37,7 @@ class OldRuns(NamedTuple):
     arrays: Arrays
 
 
-def migrated_file(header: dict, arrays: Arrays, call: dict[str, str]) -> tuple[dict, Arrays, list[OldRuns]]:
+def migrated_file(header: dict, arrays: Arrays, call: dict[str, str]) -> tuple[dict, Arrays, OldRuns | None]:
     """The header and arrays of format 2, and the runs that must wait until the call has listed its own."""
     saved = dict(header["identity"])
     for position, name in enumerate(saved.get("stages", "").split(", ")):
@@ -49,8 +48,8 @@ def migrated_file(header: dict, arrays: Arrays, call: dict[str, str]) -> tuple[d
     if saved["call"] == "sweep":
         saved["folds"] = saved["folds"].split()[0]
     if saved["call"] == "grow":
-        return {"call": saved}, nested("growth", under(0, arrays)), []
-    return {"call": saved}, {}, [OldRuns(saved, header["shares"] or 1, arrays)]
+        return {"call": saved}, nested("growth", under(0, arrays)), None
+    return {"call": saved}, {}, OldRuns(saved, header["shares"] or 1, arrays)
 
 
 def migrated_runs(old: OldRuns, pools: Sequence[Pool]) -> None:
@@ -71,26 +70,29 @@ def migrated_runs(old: OldRuns, pools: Sequence[Pool]) -> None:
 
 
 def _of_fit(stored: list[Arrays], pools: Sequence[Pool]) -> None:
-    """The runs of one architecture came in the order in which they are still listed."""
-    for phase in ("first", "second"):
-        ledgers = [_results(under(f"{phase}/ledger", arrays)) for arrays in stored]
-        for size in {ledger.weights.shape[1] for ledger in ledgers}:
-            wanted = sorted(
-                (pool.ranks[index], pool, pool.spans[index].start)
-                for pool in pools
-                for index, spec in enumerate(pool.specs)
-                if isinstance(spec.start, RunSpec) == (phase == "second")
-                and pool.results.weights.shape[1] == size
-            )
-            found = [
-                each[row : row + 1]
-                for each in ledgers
-                if each.weights.shape[1] == size
-                for row in range(len(each))
-            ]
-            if len(found) == len(wanted):
-                for (_, pool, run), results in zip(wanted, found, strict=True):
-                    _enter(pool, np.array([run]), results)
+    """The runs on the folds are listed in the same order. Those on all rows are known by their start."""
+    wanted = sorted(
+        (rank, pool, spec, run)
+        for pool in pools
+        for run, (rank, spec) in enumerate(zip(pool.ranks, pool.specs, strict=True))
+    )
+    pairs = []
+    for arrays in stored:
+        first, second = (_results(under(f"{phase}/ledger", arrays)) for phase in ("first", "second"))
+        pairs += [(first[row : row + 1], second[row : row + 1]) for row in range(len(first))]
+    successors = {first.weights.tobytes(): second for first, second in pairs}
+    for size in {first.weights.size for first, _ in pairs}:
+        found = [first for first, _ in pairs if first.weights.size == size]
+        fresh = [
+            (pool, run)
+            for _, pool, spec, run in wanted
+            if not spec.start and spec.objective.allowed.size == size
+        ]
+        for (pool, run), results in zip(fresh, found, strict=True) if len(fresh) == len(found) else ():
+            _enter(pool, np.array([run]), results)
+    for _, pool, spec, run in wanted:
+        if spec.start and (key := pool.results.weights[run].tobytes()) in successors:
+            _enter(pool, np.array([run]), successors[key])
 
 
 def _results(ledger: Arrays) -> Results:

@@ -8,16 +8,12 @@ from typing import Any
 import jax
 import numpy as np
 
-from evojax_nn.core.objective import Candidate
 from evojax_nn.engine.program import Jobs
 from evojax_nn.engine.results import Results
-from evojax_nn.engine.spec import RunSpec
+from evojax_nn.engine.spec import Capacity, RunSpec
 from evojax_nn.engine.transfer import forms_of
 from evojax_nn.network.blocks import Rows
 from evojax_nn.network.objective import NetworkObjective
-
-# A stack of small tables is filled up to a multiple of this, so that their number seldom needs a new program.
-STACK_STEP, SMALL_TABLE_BYTES = 16, 2**16
 
 
 class Pool:
@@ -29,21 +25,19 @@ class Pool:
         owner: For each run, the index of its spec.
         tables: The distinct tables, as one objective without a mask. If there are several, they are stacked.
         has_start: Which runs start their first stage from their row of `results`, and not at random.
-        is_held: Which runs may not begin yet, since they wait for their start.
         is_local: Which runs this process trains.
     """
 
-    def __init__(self, specs: Sequence[RunSpec], ranks: Sequence[int]) -> None:
+    def __init__(self, specs: Sequence[RunSpec], ranks: Sequence[int], capacity: Capacity | None) -> None:
         self.specs, self.ranks, first = specs, ranks, specs[0].objective
         counts = [len(spec.seeds) for spec in specs]
         self.spans = [slice(*ends) for ends in pairwise(accumulate(counts, initial=0))]
         self.owner = np.arange(len(specs)).repeat(counts)
         self.results = Results.blank(len(self.owner), first.architecture.n_weights, first.baseline.dtype)
         self.has_start = np.array([spec.start is not None for spec in specs])[self.owner]
-        self.is_held = np.array([isinstance(spec.start, RunSpec) for spec in specs])[self.owner]
         self.is_local = np.ones(len(self.owner), bool)
         for spec, runs in zip(specs, self.spans, strict=True):
-            if isinstance(spec.start, Candidate):
+            if spec.start is not None:
                 self.results.weights[runs], self.results.active[runs] = spec.start
 
         def column(*values: Any) -> np.ndarray:
@@ -52,7 +46,9 @@ class Pool:
         self.stages = jax.tree.map(column, *(spec.stages for spec in specs))
         self.seeds = np.concatenate([spec.seeds for spec in specs])
         self._allowed = np.array([spec.objective.allowed for spec in specs])
-        self.tables, self.table_of = _tables(specs)
+        self.tables, self.table_of = _tables(specs, capacity.tables if capacity else 1)
+        self.most_runs = capacity.runs if capacity else len(self.owner)
+        self._takes_any_start = capacity is not None
 
     @property
     def example(self) -> NetworkObjective:
@@ -61,35 +57,36 @@ class Pool:
 
     def is_due(self, position: int) -> np.ndarray:
         """Which runs are in that stage, or are ready to enter it."""
-        return (self.results.position == position) & self.is_local & ~self.is_held
+        return (self.results.position == position) & self.is_local
 
     def jobs(self, position: int, runs: np.ndarray, is_new: np.ndarray, n_steps: np.ndarray) -> Jobs:
         """What the program needs to know of those runs, in that stage."""
         owner, has_start = self.owner[runs], self.has_start | (position > 0)
         method, table = jax.tree.map(lambda leaf: leaf[owner], (self.stages[position], self.table_of))
+        is_mixed = self._takes_any_start or has_start.any() != has_start.all()
         return Jobs(
             method=method,
             seed=self.seeds[runs],
             position=np.full(len(runs), position, np.uint32),
             table=table,
             allowed=self._allowed[owner],
-            start=self.results.candidate(runs) if has_start.any() else None,
-            is_random=~has_start[runs] if has_start.any() != has_start.all() else None,
+            start=self.results.candidate(runs) if is_mixed or has_start.all() else None,
+            is_random=~has_start[runs] if is_mixed else None,
             is_new=is_new,
             n_steps=n_steps.astype(np.int32),
         )
 
 
-def pools_of(specs: Sequence[RunSpec]) -> list[Pool]:
+def pools_of(specs: Sequence[RunSpec], capacity: Capacity | None) -> list[Pool]:
     groups: dict[Any, list[int]] = {}
     for rank, spec in enumerate(specs):
         rest = replace(spec.objective, rows=None)  # type: ignore[arg-type]
         shape = spec.padded_rows or spec.objective.table_length, forms_of(jax.tree.leaves(rest))
         groups.setdefault((jax.tree.structure((rest, spec.stages)), shape), []).append(rank)
-    return [Pool([specs[rank] for rank in ranks], ranks) for ranks in groups.values()]
+    return [Pool([specs[rank] for rank in ranks], ranks, capacity) for ranks in groups.values()]
 
 
-def _tables(specs: Sequence[RunSpec]) -> tuple[NetworkObjective, np.ndarray | None]:
+def _tables(specs: Sequence[RunSpec], fewest: int) -> tuple[NetworkObjective, np.ndarray | None]:
     """The distinct tables and, if there are several, the index of each spec's."""
     tables: list[NetworkObjective] = []
     known: dict[tuple[int, ...], int] = {}
@@ -99,10 +96,9 @@ def _tables(specs: Sequence[RunSpec]) -> tuple[NetworkObjective, np.ndarray | No
         indices.append(known.setdefault(tuple(map(id, jax.tree.leaves(table))), len(tables)))
         if indices[-1] == len(tables):
             tables.append(replace(table, rows=_padded(table.rows, spec.padded_rows)))
+    tables += tables[:1] * (fewest - len(tables))
     if len(tables) == 1:
         return tables[0], None
-    if sum(column.nbytes for column in tables[0].rows) <= SMALL_TABLE_BYTES:
-        tables += tables[:1] * (-len(tables) % STACK_STEP)
     return jax.tree.map(lambda *leaves: np.stack(leaves), *tables), np.array(indices, np.int32)
 
 

@@ -14,7 +14,6 @@ from evojax_nn.engine.checkpoint import Checkpoint
 from evojax_nn.engine.migration import migrated_runs
 from evojax_nn.engine.pool import Pool
 from evojax_nn.engine.results import Results
-from evojax_nn.engine.spec import RunSpec
 
 # Raise this only if stored runs must not be used any more, since each is then trained again.
 ALGORITHM_VERSION = 1
@@ -37,8 +36,8 @@ class SavedRuns:
 
     def restore(self, checkpoint: Checkpoint) -> None:
         with checkpoint.reading():
-            if checkpoint.unmigrated:
-                migrated_runs(checkpoint.unmigrated.pop(), self._pools)
+            if checkpoint.old_runs:
+                migrated_runs(checkpoint.old_runs, self._pools)
                 for pool in self._pools:
                     pool.has_start |= pool.results.has_begun & (pool.results.position == 0)
             stored = [arrays for name, arrays in checkpoint.sections.items() if name.startswith("runs")]
@@ -47,22 +46,14 @@ class SavedRuns:
 
     @cached_property
     def _keys(self) -> list[np.ndarray]:
-        own: dict[RunSpec, str] = {}
-        for pool in self._pools:
-            own |= zip(pool.specs, _digests(pool), strict=True)
-
-        def digest(spec: RunSpec) -> str:
-            start = [digest(spec.start).encode()] if isinstance(spec.start, RunSpec) else spec.start or []
-            return fingerprint.of_arrays(own[spec].encode(), *start)
-
         return [
-            np.array([int(digest(spec)[1:], 16) for spec in pool.specs], np.uint64)[pool.owner] ^ pool.seeds
+            np.array([int(digest[1:], 16) for digest in _digests(pool)], np.uint64)[pool.owner] ^ pool.seeds
             for pool in self._pools
         ]
 
 
 def _digests(pool: Pool) -> list[str]:
-    """Of each spec, without its seeds and its start."""
+    """Of each spec, without its seeds."""
     first = pool.specs[0]
     shared = [ALGORITHM_VERSION, vars(first.objective.architecture), first.objective.criterion.fingerprint]
     tables: dict[int, str] = {}
@@ -72,7 +63,7 @@ def _digests(pool: Pool) -> list[str]:
             tables[table] = fingerprint.of_arrays(*jax.tree.leaves(replace(spec.objective, allowed=None)))
         # Defaults are left out, so that a method can gain a setting and its runs keep their keys.
         text = str([shared, tables[table], [(each.name, each.changed_settings()) for each in spec.stages]])
-        digests.append(fingerprint.of_arrays(text.encode(), spec.objective.allowed))
+        digests.append(fingerprint.of_arrays(text.encode(), spec.objective.allowed, *spec.start or ()))
     return digests
 
 

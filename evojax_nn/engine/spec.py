@@ -1,6 +1,7 @@
 """A run as a value."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,13 +18,19 @@ class RunSpec:
         objective: The rows and outputs to fit, the architecture, and the mask of the weights that exist.
         stages: The methods, in order. Each starts from the best candidate of the one before it.
         seeds: Unsigned 32-bit integers.
-        start: A candidate to start from, or a stack of one for each seed. It may also be an earlier spec
-            in the same list, whose results are then the starts. Without it, the start is random.
+        start: The result of an earlier run, or a stack of one for each seed. Without it, the start is random.
         padded_rows: The length to pad the table to, so that tables of other lengths share its program.
     """
 
     objective: NetworkObjective
     stages: tuple[Method, ...]
     seeds: np.ndarray
-    start: "Candidate | RunSpec | None" = None
+    start: Candidate | None = None
     padded_rows: int | None = None
+
+
+class Capacity(NamedTuple):
+    """The most distinct tables, and the most runs of one shape, in any of a series of calls."""
+
+    tables: int
+    runs: int

@@ -1,6 +1,6 @@
 """What `fit` returns."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -16,7 +16,10 @@ SHOWN_INPUTS = 12
 
 
 class HeldOut(NamedTuple):
-    """Predictions by networks that had not seen those rows: as `predict` or `predict_proba` shapes them."""
+    """Predictions for rows that were held out, shaped as those of `predict` or `predict_proba`.
+
+    For a network that was taught, they are its teacher's, moved by how far that network is from the teacher.
+    """
 
     rows: np.ndarray
     predictions: np.ndarray
@@ -85,6 +88,12 @@ class Fit:
         held_out: The cross-validated predictions behind `errors`.
         status: How the search ended.
         held_out_targets: The targets of `held_out`'s rows, as a matrix. Classes are indicators.
+        largest_errors: Each output's largest absolute error on any row, whether held out or trained on.
+            A classifier has None.
+        relative_errors: The expected RMSE as a share of the target, for each target whose logarithm is
+            fitted, and NaN for the others. It is None if there is no such target.
+        suspect_rows: The positions of the rows that were left out, because a cell in them looks wrong.
+        notes: What was noticed about the table, what was done about it, and what the stated error means.
     """
 
     model: Model
@@ -96,6 +105,10 @@ class Fit:
     held_out: HeldOut
     status: Status
     held_out_targets: np.ndarray
+    largest_errors: np.ndarray | None = None
+    relative_errors: np.ndarray | None = None
+    suspect_rows: np.ndarray = field(default_factory=lambda: np.zeros(0, int))
+    notes: tuple[str, ...] = ()
 
     @property
     def error(self) -> float:
@@ -120,7 +133,13 @@ class Fit:
             for name, (model, errors) in models.items()
         }
         rest = {"importance": self.importance, "front": self.front.to_records(), "status": str(self.status)}
-        return {"measure": self.measure, **described, **rest}
+        for name in ("largest_errors", "relative_errors"):
+            values = getattr(self, name)
+            described["model"][name] = (
+                None if values is None else [None if np.isnan(each) else each for each in values.tolist()]
+            )
+        noticed = {"suspect_rows": self.suspect_rows.tolist(), "notes": list(self.notes)}
+        return {"measure": self.measure, **described, **rest, **noticed}
 
     def __repr__(self) -> str:
         used = [f"{name!r} {share:.0%}" for name, share in self.importance.items() if share > 0]
@@ -131,11 +150,29 @@ class Fit:
                 f"model:    {self.model}",
                 f"ensemble: {self.ensemble}",
                 f"Expected {self.measure} on new rows: {errors[0]} (ensemble: {errors[1]})",
+                *(f"{title}: {', '.join(cells)}" for title, cells in self.further_errors().items()),
                 f"Inputs that matter: {', '.join(used[:SHOWN_INPUTS] + more) or 'none'}",
                 repr(self.front),
+                *self.notes,
                 self.status.message,
             ]
         )
+
+    def further_errors(self) -> dict[str, list[str]]:
+        """The model's relative and largest errors, where it has them, as text for each output."""
+        found = {}
+        if self.relative_errors is not None:
+            found["Relative error"] = [
+                "-" if np.isnan(each) else f"{100 * each:.3g}%" for each in self.relative_errors
+            ]
+        if self.largest_errors is not None:
+            found["Largest error"] = [f"{each:.4g}" for each in self.largest_errors]
+        return found
+
+    def without_rows(self) -> "Fit":
+        """A copy that holds nothing of the training rows, so its `held_out` is empty."""
+        held_out = HeldOut(*(each[:0].copy() for each in self.held_out))
+        return replace(self, held_out=held_out, held_out_targets=self.held_out_targets[:0].copy())
 
     @property
     def measure(self) -> str:

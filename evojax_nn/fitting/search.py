@@ -1,117 +1,215 @@
-"""The runs of one `fit`. Each recipe is searched on each fold's training rows, and goes on with all rows."""
+"""The search of `fit`, in three rounds: the recipes on each fold, their offspring there, and all rows.
 
+Within a fold, networks compete by their evidence alone, so its held-out rows have no say in any of them.
+"""
+
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
 
+from evojax_nn.core.objective import Candidate
 from evojax_nn.engine.buckets import padded_rows
 from evojax_nn.engine.controls import Controls
 from evojax_nn.engine.execute import execute
 from evojax_nn.engine.results import Results
-from evojax_nn.engine.spec import RunSpec
-from evojax_nn.fitting.recipes import Recipe
+from evojax_nn.engine.spec import Capacity, RunSpec
+from evojax_nn.fitting.linear import linear_model
+from evojax_nn.fitting.recipes import Effort, Limits, Recipe, offspring_of
 from evojax_nn.fitting.screening import relevance_ranks
 from evojax_nn.network.architecture import Architecture
+from evojax_nn.network.blocks import Rows
 from evojax_nn.network.network import Network
 from evojax_nn.network.structure import first_nodes, side_by_side
+from evojax_nn.network.surgery import embedded, fits_inside, merged, narrowed
+from evojax_nn.problem.build import device_tolerance
 from evojax_nn.problem.problem import Problem
 
+# The search lowers the RMSE. To meet `max_error`, each fold's networks aim at another fraction of it.
+ERROR_RATIOS = (2.0, 3.0, 4.5, 8.0)
+SURGERY_ROWS = 1000
+Task = tuple[Recipe, int, int, Candidate | None]  # With its fold, its repeat and its start.
 
-@dataclass(frozen=True, eq=False)
+
+@dataclass(eq=False)
 class FoldResult:
-    """A recipe's network before it saw one fold's held-out rows, and after. Each has its search's score."""
+    """A recipe's network before it saw one fold's held-out rows, and perhaps after, with their scores."""
 
     recipe: Recipe
     fold: int
+    repeat: int
+    specs: list[RunSpec]  # One for each output that has its own network.
+    results: list[Results]
     out_of_fold: Network
     out_of_fold_score: float
-    final: Network
-    final_score: float
+    final: Network | None = None
+    final_score: float = np.inf
 
 
-def search(
-    problem: Problem,
-    recipes: Sequence[Recipe],
-    folds: np.ndarray,
-    most_rows: int,
-    seed: int,
-    controls: Controls,
-) -> tuple[list[FoldResult], bool]:
-    """What was found, and whether all runs finished. `folds` gives each row's fold."""
-    order, n_folds = np.random.default_rng(seed).permutation(len(folds)), folds.max() + 1
+class Search:
+    """`folds` gives each row's fold. `is_finished` turns false if the deadline cuts a round short."""
 
-    @cache
-    def tables(fold: int | None, per_output: bool) -> list[Problem]:
-        own = problem.on_rows(order if fold is None else order[folds[order] != fold][:most_rows])
-        return own.by_output() if per_output else [own]
+    def __init__(
+        self,
+        problem: Problem,
+        recipes: list[Recipe],
+        folds: np.ndarray,
+        effort: Effort,
+        limits: Limits,
+        seed: int,
+        controls: Controls,
+    ) -> None:
+        self.problem, self.recipes, self.effort, self.limits = problem, recipes, effort, limits
+        self.seed, self.controls, self.is_finished = seed, controls, True
+        self.folds, self._order = folds, np.random.default_rng(seed).permutation(len(folds))
+        self.fold_length = padded_rows(min(len(folds), effort.search_rows))
+        self._tables, self._ranks = cache(self._tables_of), cache(self._ranks_of)
+        self._whole_linear = cache(lambda recipe: self._linear(recipe, None))
+        # The planned folds, since a table with few rows fills fewer and should need no programs of its own.
+        n_folds, n_parts = (
+            effort.n_folds(len(folds), limits),
+            len(problem.error_scale) if recipes[0].per_output else 1,
+        )
+        each_fold = Counter[Architecture]()
+        for recipe in recipes:
+            each_fold[recipe.padded] += recipe.repeats
+        self.capacity = Capacity(n_folds * n_parts, n_folds * n_parts * max(each_fold.values()))
 
-    @cache
-    def ranks(fold: int, per_output: bool) -> list[np.ndarray]:
-        return [relevance_ranks(table.objective.rows) for table in tables(fold, per_output)]
+    def on_folds(self) -> list[FoldResult]:
+        """The first two rounds. They go fold by fold, so that a deadline finds some folds complete."""
+        tasks = [
+            (recipe, fold, repeat)
+            for repeat in range(max(recipe.repeats for recipe in self.recipes))
+            for fold in range(self.folds.max() + 1)
+            for recipe in self.recipes
+            if repeat < recipe.repeats
+        ]
+        found = self._round([(*task, None) for task in tasks if not self._is_solved_on_host(task[0])])
+        offspring = offspring_of(self.recipes, self.limits) if self.is_finished and self.effort.breeds else []
+        children = [child for recipe in offspring for child in self._children(recipe, found)]
+        found += [
+            FoldResult(*task, [], [], *self._linear(*task[:2]))
+            for task in tasks
+            if self._is_solved_on_host(task[0])
+        ]
+        return found + self._round(children)
 
-    def specs_of(recipe: Recipe, fold: int, repeat: int) -> list[RunSpec]:
-        """For each output that has its own network, the run on the fold and the run on all rows."""
-        specs, words = [], [fold, repeat, recipe.number, *recipe.hidden]
-        pairs = zip(tables(fold, recipe.per_output), tables(None, recipe.per_output), strict=True)
-        for output, (own, whole) in enumerate(pairs):
-            switches = first_nodes(recipe.padded, recipe.hidden)
+    def on_all_rows(self, chosen: Sequence[FoldResult]) -> None:
+        """The last round, which gives those results their final networks."""
+        for each in chosen:
+            if self._is_solved_on_host(each.recipe):
+                each.final, each.final_score = self._whole_linear(each.recipe)
+        chosen = [each for each in chosen if each.specs and self.is_finished]
+        length = padded_rows(len(self.folds))
+        specs = [[self._final_spec(each, part, length) for part in range(len(each.specs))] for each in chosen]
+        n_tables = len(self._tables(None, self.recipes[0].per_output, 0))
+        capacity = self.capacity if length == self.fold_length else self.capacity._replace(tables=n_tables)
+        for each, results in zip(chosen, self.run(specs, capacity), strict=True):
+            if all(own.has_begun[0] for own in results):
+                each.final, each.final_score = joined(each.recipe.padded, results)
+
+    def run(self, groups: Sequence[Sequence[RunSpec]], capacity: Capacity | None) -> list[list[Results]]:
+        """Execute groups of specs together."""
+        specs = [spec for group in groups for spec in group]
+        results = execute(specs, self.controls, capacity=capacity) if specs else []
+        self.is_finished &= all(each.has_finished.all() for each in results)
+        in_order = iter(results)
+        return [[next(in_order) for _ in group] for group in groups]
+
+    def seeds(self, part: int, *words: int) -> np.ndarray:
+        return np.random.SeedSequence([self.seed, *words]).generate_state(part + 1)[-1:]
+
+    def _round(self, tasks: list[Task]) -> list[FoldResult]:
+        begun, mature = [], []
+        specs = [self._fold_specs(*task) for task in tasks]
+        for task, own, results in zip(tasks, specs, self.run(specs, self.capacity), strict=True):
+            if any(each.has_begun[0] for each in results):
+                begun.append(FoldResult(*task[:3], own, results, *joined(task[0].padded, results)))
+                if all(each.has_finished[0] or 2 * each.steps[0] >= task[0].search.steps for each in results):
+                    mature.append(begun[-1])
+        return mature or begun  # After a deadline, runs that are less than half done are a last resort.
+
+    def _children(self, recipe: Recipe, found: list[FoldResult]) -> list[Task]:
+        """In each fold, the two fittest networks of a shape pool their nodes, and the best nodes stay."""
+        rivals = [each for each in found if fits_inside(each.out_of_fold, recipe.padded)]
+        rivals.sort(key=lambda each: each.out_of_fold_score)
+        children: list[Task] = []
+        for fold in range(self.folds.max() + 1):
+            parents = [each.out_of_fold for each in rivals if each.fold == fold][:2]
+            if len(parents) < 2:
+                return []
+            inputs = self._tables(fold, False, 0)[0].objective.rows.inputs[:, :SURGERY_ROWS].astype(float)
+            child = narrowed(merged(parents, recipe.padded), recipe.hidden, inputs)
+            children.append((recipe, fold, 0, embedded(child, recipe.padded)))
+        return children
+
+    def _fold_specs(self, recipe: Recipe, fold: int, repeat: int, start: Candidate | None) -> list[RunSpec]:
+        specs = []
+        for part, table in enumerate(self._tables(fold, recipe.per_output, fold % self._n_aims)):
+            # The user's network has seen some held-out rows, so on a fold only its structure is used.
+            switches = recipe.start.active if recipe.start else first_nodes(recipe.padded, recipe.hidden)
             if recipe.n_inputs:
                 recipe.padded.split(switches)[0][:, :-1] &= (
-                    ranks(fold, recipe.per_output)[output] < recipe.n_inputs
+                    self._ranks(fold, recipe.per_output)[part] < recipe.n_inputs
                 )
-            seeds = [
-                np.random.SeedSequence([seed, phase, *words]).generate_state(output + 1)[-1:]
-                for phase in (0, 1)
-            ]
-            objective = own.objective_for(recipe.padded, switches)
-            first = RunSpec(
-                objective, (recipe.search,), seeds[0], None, padded_rows(min(len(folds), most_rows))
-            )
-            objective = replace(whole.objective, architecture=recipe.padded, allowed=objective.allowed)
-            specs += [first, RunSpec(objective, (recipe.final,), seeds[1], first, padded_rows(len(folds)))]
+            seeds = self.seeds(part, 0, fold, repeat, recipe.number, *recipe.hidden)
+            objective = table.objective_for(recipe.padded, switches)
+            specs.append(RunSpec(objective, (recipe.search,), seeds, start, self.fold_length))
         return specs
 
-    # Fold by fold, so that a deadline finds every recipe finished on some folds.
-    tasks = [
-        (recipe, fold, specs_of(recipe, fold, repeat))
-        for repeat in range(max(recipe.repeats for recipe in recipes))
-        for fold in range(n_folds)
-        for recipe in recipes
-        if repeat < recipe.repeats
-    ]
-    results = iter(every := execute([spec for _, _, specs in tasks for spec in specs], controls))
-    begun, mature = [], []
-    for recipe, fold, specs in tasks:
-        own = [next(results) for _ in specs]
-        first, last = own[::2], own[1::2]
-        if any(each.has_begun[0] for each in first):
-            last = last if all(each.has_begun[0] for each in last) else first
-            begun.append(
-                FoldResult(recipe, fold, *_joined(recipe.padded, first), *_joined(recipe.padded, last))
-            )
-            if all(each.has_finished[0] or 2 * each.steps[0] >= recipe.search.steps for each in first):
-                mature.append(begun[-1])
-    # After a deadline, searches that are less than half done count only if there are no others.
-    return mature or begun, all(each.has_finished[0] for each in every)
+    def _final_spec(self, first: FoldResult, part: int, length: int) -> RunSpec:
+        recipe, start = first.recipe, first.results[part].candidate(0)
+        allowed = first.specs[part].objective.allowed
+        if recipe.start:
+            start, allowed = Candidate(recipe.start.weights, recipe.start.active), recipe.start.active
+        table = self._tables(None, recipe.per_output, first.fold % self._n_aims)[part].objective
+        seeds = self.seeds(part, 1, first.fold, first.repeat, recipe.number, *recipe.hidden)
+        return RunSpec(
+            replace(table, architecture=recipe.padded, allowed=allowed), (recipe.final,), seeds, start, length
+        )
+
+    @property
+    def _n_aims(self) -> int:
+        return 1 if self.limits.max_error is None else len(ERROR_RATIOS)
+
+    def _tables_of(self, fold: int | None, per_output: bool, aim: int) -> list[Problem]:
+        """The problem on a fold's training rows, or on all rows, for all outputs together or for each."""
+        order, problem = self._order, self.problem
+        rows = order if fold is None else order[self.folds[order] != fold][: self.effort.search_rows]
+        problem = problem.on(Rows(*(column[..., rows] for column in problem.objective.rows)))
+        if self.limits.max_error is not None:
+            wanted = np.square(self.limits.max_error / ERROR_RATIOS[aim])
+            wanted = wanted if self.limits.tolerance is None else np.minimum(wanted, self.limits.tolerance)
+            tolerance = device_tolerance(wanted / problem.error_scale, problem.options.dtype)
+            problem = replace(problem, objective=replace(problem.objective, tolerance=tolerance))
+        return problem.by_output() if per_output else [problem]
+
+    def _ranks_of(self, fold: int, per_output: bool) -> list[np.ndarray]:
+        return [relevance_ranks(table.objective.rows) for table in self._tables(fold, per_output, 0)]
+
+    def _is_solved_on_host(self, recipe: Recipe) -> bool:
+        return not recipe.hidden and self.problem.schema.classes is None and not recipe.start
+
+    def _linear(self, recipe: Recipe, fold: int | None) -> tuple[Network, float]:
+        (n_inputs, _), rows = recipe.padded.sizes, self._tables(fold, False, 0)[0].objective.rows
+        most = recipe.n_inputs or n_inputs
+        if self.limits.max_weights:
+            most = min(most, self.limits.max_weights // len(rows.targets) - 1)
+        shape, prunes = self.problem.objective.architecture, recipe.search.mutation_rate > 0
+        return linear_model(shape, rows, recipe.search.size_pressure, most if prunes else None)
 
 
-def _joined(padded: Architecture, results: list[Results]) -> tuple[Network, float]:
+def joined(padded: Architecture, results: Sequence[Results]) -> tuple[Network, float]:
     """One network from the runs of the outputs, and the sum of their scores."""
-    weights, active = (
-        np.concatenate([getattr(each, name) for each in results]) for name in ("weights", "active")
-    )
-    return _network(*side_by_side(padded, weights, active)), sum(each.score[0] for each in results)
-
-
-def _network(architecture: Architecture, weights: np.ndarray, active: np.ndarray) -> Network:
-    """A network that has lost all its nodes is a linear one with no inputs."""
-    network = Network.compacted(architecture, weights, active)
-    if 0 not in network.architecture.hidden:
-        return network
-    blank = (len(network.weights), architecture.sizes[0])
-    weights, active = (
-        np.c_[np.zeros(blank, each.dtype), each].ravel() for each in (network.weights, network.active)
-    )
-    return Network(architecture.with_hidden(()), weights, active)
+    stacks = (np.concatenate([getattr(each, name) for each in results]) for name in ("weights", "active"))
+    whole, weights, active = side_by_side(padded, *stacks)
+    network = Network.compacted(whole, weights, active)
+    if 0 in network.architecture.hidden:  # It has lost all its nodes, so it is a linear one with no inputs.
+        blank = (len(network.weights), whole.sizes[0])
+        layer = (
+            np.c_[np.zeros(blank, each.dtype), each].ravel() for each in (network.weights, network.active)
+        )
+        network = Network(whole.with_hidden(()), *layer)
+    return network, sum(each.score[0] for each in results)

@@ -1,67 +1,90 @@
-"""The validation's verdict as a `Fit`: calibrated models, expected errors, and the inputs that matter."""
+"""The chosen networks as a `Fit`: calibrated models, expected errors, and the inputs that matter."""
+
+from collections.abc import Iterator
 
 import numpy as np
 
 from evojax_nn.core.status import Status
-from evojax_nn.fitting.cross_validation import CrossValidation, ScoredModel
-from evojax_nn.fitting.ensemble import assemble
+from evojax_nn.data.coding import listed
+from evojax_nn.fitting.calibration import Calibrator
+from evojax_nn.fitting.cross_validation import FEW_CLUSTERS, CrossValidation, ScoredModel
+from evojax_nn.fitting.expectation import Expectation, expectation
+from evojax_nn.fitting.preparation import Prepared
+from evojax_nn.fitting.recipes import Limits
 from evojax_nn.fitting.result import Fit, Front, FrontRow, HeldOut
-from evojax_nn.fitting.selection import choose
 from evojax_nn.model import Model
-from evojax_nn.model.intervals import Calibration, features_of
 
-# More rows than these would change neither the intervals nor the importance by much.
-CALIBRATION_ROWS, IMPORTANCE_ROWS = 20_000, 2000
+IMPORTANCE_ROWS = 2000
 
 
-def summarise(validation: CrossValidation, is_finished: bool) -> Fit:
-    schema, (chosen, front) = validation.problem.schema, choose(validation)
-    rows = {entry: _row(validation, entry) for entry in front}
-    best, together = rows[chosen], assemble(validation, chosen)
-    ensemble = best if together is chosen else _row(validation, together)
-    if validation.problem.tolerance is None:
-        status = Status.COMPLETE
-    else:
-        status = Status.TOLERANCE if validation.meets_tolerance(chosen.networks[0]) else Status.MAX_HIDDEN
+def summarise(
+    validation: CrossValidation,
+    prepared: Prepared,
+    chosen: ScoredModel,
+    ensemble: ScoredModel,
+    front: list[ScoredModel],
+    limits: Limits,
+    status: Status,
+    notes: list[str],
+) -> Fit:
+    problem, schema, probes = validation.problem, validation.problem.schema, validation.probes
+    calibrator = prepared.kernel and Calibrator(validation, prepared.kernel)
+
+    def expected_of(scored: ScoredModel) -> Expectation:
+        if calibrator:
+            return expectation(scored, validation, calibrator, limits.bound_the_error)
+        return Expectation(
+            Model(scored.networks, schema), scored.factor * validation.errors(scored.predictions)
+        )
+
+    expected = {scored: expected_of(scored) for scored in dict.fromkeys([*front, ensemble])}
+    best, notes = expected[chosen], [*prepared.notes, *prepared.clusters.notes, *notes]
+    if best.at_levels is not None:
+        names = [schema.input_names[schema.input_coding.sources[column]] for column in probes.levels]
+        notes.append(
+            f"The table has only a few levels of {listed(names)}. The stated error is an estimate for inputs "
+            "between those levels, where nothing was measured. At the levels themselves, the RMSE is "
+            f"{', '.join(f'{error:.4g}' for error in best.at_levels)}."
+        )
+    predictions = chosen.predictions if schema.classes else schema.target_scaling.undo(chosen.predictions.T)
     is_flat = schema.classes is None and schema.target_coding.is_vector
     return Fit(
         model=best.model,
-        ensemble=ensemble.model,
-        front=Front(rows.values()),
+        ensemble=expected[ensemble].model,
+        front=Front(FrontRow(expected[scored].model, expected[scored].errors) for scored in front),
         errors=best.errors,
-        ensemble_errors=ensemble.errors,
+        ensemble_errors=expected[ensemble].errors,
         importance=_importance(best.model, validation),
-        held_out=HeldOut(validation.held.rows, chosen.predictions[:, 0] if is_flat else chosen.predictions),
-        status=status if is_finished else Status.TIME_LIMIT,
-        held_out_targets=validation.held.targets.values,
+        held_out=HeldOut(problem.data.rows[validation.rows], predictions[:, 0] if is_flat else predictions),
+        status=status,
+        held_out_targets=problem.data.targets.values[validation.rows],
+        largest_errors=best.largest_errors,
+        relative_errors=best.relative_errors,
+        suspect_rows=prepared.suspect_rows,
+        notes=(*notes, *_model_notes(best.model, validation, limits)),
     )
 
 
-def _row(validation: CrossValidation, entry: ScoredModel) -> FrontRow:
-    schema, held = validation.problem.schema, validation.held
-    if schema.classes is not None:
-        return FrontRow(Model(entry.networks, schema), validation.errors(entry))
-    rows = _sample(len(held), CALIBRATION_ROWS)
-    features = features_of(entry.networks[0].values(schema.input_scaling.apply(held.inputs.values[rows])))
-    gram = features @ features.T * (len(validation.problem.data) / len(rows))
-    residuals = np.sqrt(entry.discount) * (entry.predictions[rows] - held.targets.values[rows])
-    calibration = Calibration.of(gram, features, residuals, held.weights[rows])
-    return FrontRow(Model(entry.networks, schema, calibration), np.sqrt(validation.errors(entry)))
+def _model_notes(model: Model, validation: CrossValidation, limits: Limits) -> Iterator[str]:
+    if model.logged:
+        names = listed(list(model.logged))
+        yield f"The model works with the logarithms of {names}, but it takes and gives your own units."
+    if not validation.is_reliable and not limits.bound_the_error:
+        yield (
+            f"The table has fewer than {FEW_CLUSTERS} different settings of the inputs, so held-out errors "
+            "are rough. The model was chosen mainly by its evidence, and another size may show a lower error."
+        )
 
 
 def _importance(model: Model, validation: CrossValidation) -> dict[str, float]:
-    data, coding = validation.problem.data, model.schema.input_coding
-    sample = _sample(len(data), IMPORTANCE_ROWS)
-    rows, changes = data.inputs.values[sample], np.zeros(len(coding.levels))
-    unshuffled, other = model.predict_rows(rows), np.roll(rows, 1, axis=0)
+    sample = np.random.default_rng(0).permutation(len(validation.rows))[:IMPORTANCE_ROWS]
+    coding, rows = model.schema.input_coding, validation.inputs[sample]
+    unshuffled, other = validation.predict(model.networks, rows), np.roll(rows, 1, axis=0)
+    changes = np.zeros(len(coding.levels))
     for column in model.inputs_used:
-        change = model.predict_rows(np.where(coding.sources == column, other, rows)) - unshuffled
-        changes[column] = data.weights[sample] @ (np.square(change) / validation.problem.error_scale).sum(
-            axis=1
+        change = (
+            validation.predict(model.networks, np.where(coding.sources == column, other, rows)) - unshuffled
         )
+        changes[column] = validation.weights[sample] @ np.square(change).sum(axis=1)
     shares = changes / (changes.sum() or 1)
     return {coding.name(column): float(shares[column]) for column in np.argsort(-shares, kind="stable")}
-
-
-def _sample(n_rows: int, most: int) -> np.ndarray:
-    return np.random.default_rng(0).permutation(n_rows)[:most]

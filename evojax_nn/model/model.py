@@ -17,7 +17,7 @@ from evojax_nn.data.schema import Schema
 from evojax_nn.model import storage
 from evojax_nn.model.blocks import in_blocks
 from evojax_nn.model.export.record import Record
-from evojax_nn.model.intervals import Calibration, features_of
+from evojax_nn.model.intervals import Calibration, normal_width
 from evojax_nn.network.host import HOST
 from evojax_nn.network.network import Network
 from evojax_nn.network.probability import all_classes, log_probabilities
@@ -81,17 +81,40 @@ class Model:
 
     def predict_interval(self, X: Any, level: float = 0.9) -> tuple[np.ndarray, np.ndarray]:
         """Lower and upper bounds, shaped as `predict(X)`, that hold a share `level` of new targets."""
+        level = _LEVEL.checked("level", level)
+        centre, half = self._spread(X, lambda calibration: (calibration.quantile(level), normal_width(level)))
+        is_logged, bounds = self.schema.target_scaling.logged, [centre - half, centre + half]
+        with np.errstate(over="ignore"):  # Far outside the data, infinity is the nearest float.
+            for bound, sign in zip(bounds, (-1, 1), strict=True):
+                bound[:, is_logged] = centre[:, is_logged] * np.exp(sign * half[:, is_logged])
+        return self._shaped(bounds[0]), self._shaped(bounds[1])
+
+    def predict_std(self, X: Any) -> np.ndarray:
+        """The standard deviation of a new target about `predict(X)`, in the target's units.
+
+        It holds both the noise and the model's own doubt, which grows away from the training rows.
+        """
+        centre, std = self._spread(X, lambda calibration: (calibration.std, 1.0))
+        return self._shaped(np.where(self.schema.target_scaling.logged, centre * std, std))
+
+    def _spread(
+        self, X: Any, sizes: Callable[[Calibration], tuple[np.ndarray, float]]
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The predictions, and how far targets or their logarithms stray from them.
+
+        `sizes` says how far that is for the calibration's scores, and for a standard normal variable.
+        """
         if self.schema.classes is not None:
             raise ValueError("A classifier has no intervals. Use predict_proba.")
         if (calibration := self.calibration) is None:
             raise ValueError("Only a model from `fit` has calibrated intervals, and this one has none.")
-        level, rows = _LEVEL.checked("level", level), self.schema.inputs(X).values
-        features = self._by_blocks(rows, lambda inputs: features_of(self.networks[0].values(inputs)).T)
+        rows, (size, normal) = self.schema.inputs(X).values, sizes(calibration)
+        factors = self._by_blocks(rows, lambda inputs: calibration.factors(self.networks, inputs))
         # Outside the data, allow for a slope of one standard deviation of y for each of an input.
         distance = np.linalg.norm(self.schema.excess(rows)[:, self._uses_input], axis=1, keepdims=True)
-        half = calibration.half_widths(features.T, distance * self.schema.target_scaling.spread, level)
-        centre = self.predict_rows(rows)
-        return self._shaped(centre - half), self._shaped(centre + half)
+        return self.predict_rows(rows), np.hypot(
+            size * factors, normal * distance * self.schema.target_scaling.spread
+        )
 
     def outside_range(self, X: Any) -> np.ndarray:
         """For each row of `X`, whether any input lies outside its range in the training rows."""

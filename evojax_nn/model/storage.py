@@ -53,7 +53,8 @@ def contents(
     arrays["target_logged"] = schema.target_scaling.logged
     if schema.input_range is not None:
         arrays["input_range"] = schema.input_range
-    return header, arrays | (vars(calibration) if calibration else {})
+    intervals = vars(calibration) if calibration else {}
+    return header, arrays | {name: array for name, array in intervals.items() if array is not None}
 
 
 def parsed(source: PathLike, header: dict, arrays: Arrays) -> Parts:
@@ -81,9 +82,22 @@ def parsed(source: PathLike, header: dict, arrays: Arrays) -> Parts:
         )
         if "scores" not in arrays:
             return networks, schema, None
-        n_features = 1 + sum(hidden or [n_outputs])
         scores = _array(arrays, "scores", len(arrays["scores"]) or 1, n_outputs)
-        return networks, schema, Calibration(scores, _array(arrays, "whitening", n_features, n_features))
+        if "frequencies" not in arrays:  # The features are the hidden nodes, as in format 2.
+            size = 1 + sum(hidden or [n_outputs])
+            return networks, schema, Calibration(scores, _array(arrays, "whitening", size, size))
+        count = len(arrays["frequencies"])
+        shapes = {
+            "whitening": (2 * count, 2 * count),
+            "frequencies": (count, n_inputs),
+            "noise": (n_outputs, 2 * (n_inputs + 1) + 1),
+            "noise_range": (2, n_outputs),
+        }
+        return (
+            networks,
+            schema,
+            Calibration(scores, *(_array(arrays, name, *shape) for name, shape in shapes.items())),
+        )
     except KeyError as error:
         raise ValueError(f"{source} is a damaged model file: it lacks {error}.") from error
     except (TypeError, ValueError) as error:

@@ -1,5 +1,6 @@
 """One trained network on the host, in float64 and in scaled units."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -45,3 +46,8 @@ class Network:
     def values(self, inputs: np.ndarray) -> list[np.ndarray]:
         """Every layer's values, as nodes by rows."""
         return HOST.forward(self.architecture, self.weights, inputs)
+
+
+def mean_outputs(networks: Sequence[Network], inputs: np.ndarray) -> np.ndarray:
+    """Outputs by rows, in scaled units."""
+    return np.mean([network.values(inputs)[-1] for network in networks], axis=0)

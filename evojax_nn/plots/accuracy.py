@@ -75,6 +75,8 @@ def _outcomes(source: Model | Fit, X: Any, y: Any) -> tuple[Model, np.ndarray, n
     if not isinstance(source, Fit):
         return model, targets, model.predict_rows(model.schema.inputs(X).values)
     rows, predictions = source.held_out
+    if not len(rows):
+        raise ValueError("A stored estimator keeps no held-out rows. Pass its `model_` and other rows.")
     if rows.max() >= len(targets) or not np.allclose(targets[rows], source.held_out_targets, atol=0):
         raise ValueError("X and y must be the table that `fit` was given. For other rows, pass its `model`.")
     return model, targets[rows], predictions.reshape(len(rows), -1)

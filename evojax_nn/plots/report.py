@@ -51,7 +51,7 @@ def write_report(path: PathLike, result: Fit, X: Any, y: Any, overwrite: bool = 
     with style.context(["default", _STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         parts = [
-            *_summary(result, len(X)),
+            *_summary(result, len(X) - len(result.suspect_rows)),
             *_accuracy(result, X, y),
             *_structure(result),
             *_inputs(result, X),
@@ -65,6 +65,7 @@ def write_report(path: PathLike, result: Fit, X: Any, y: Any, overwrite: bool = 
 def _summary(result: Fit, n_rows: int) -> Iterator[str]:
     schema, models = result.model.schema, (result.model, result.ensemble)
     yield f"<p>Fitted to {n_rows:,} rows. {_text(result.status.message.replace('`', ''))}</p>"
+    yield from (f"<p>{_text(note)}</p>" for note in result.notes)
     measures = ["log loss"] if schema.classes else [f"RMSE of {name}" for name in schema.target_names]
     errors = zip(measures, result.errors, result.ensemble_errors, strict=True)
     yield _table(
@@ -73,6 +74,11 @@ def _summary(result: Fit, n_rows: int) -> Iterator[str]:
             *(
                 [f"Expected {measure} on new rows", f"{own:.4g}", f"{other:.4g}"]
                 for measure, own, other in errors
+            ),
+            *(
+                [f"{title} of {name}", cell, ""]
+                for title, cells in result.further_errors().items()
+                for name, cell in zip(schema.target_names, cells, strict=True)
             ),
             ["Networks", *(len(model.networks) for model in models)],
             ["Hidden nodes", *(spelled(model.hidden) for model in models)],
@@ -84,7 +90,7 @@ def _summary(result: Fit, n_rows: int) -> Iterator[str]:
 
 def _accuracy(result: Fit, X: Any, y: Any) -> Iterator[str]:
     yield "<h2>Accuracy</h2>"
-    yield f"<p>{len(result.held_out.rows):,} rows, each predicted by a network that had not seen it.</p>"
+    yield f"<p>{len(result.held_out.rows):,} rows, each predicted as if it had been left out.</p>"
     schema = result.model.schema
     if schema.classes is not None:
         size = (6.0, 4.0) if len(schema.classes) > 5 else _HALF

@@ -33,14 +33,18 @@ def build_problem(
     architecture: Architecture,
     options: Options,
     start: Model | None = None,
+    logged: np.ndarray | None = None,
 ) -> Problem:
-    """Scale the data and build the objective. A `start` model keeps its own scaling."""
+    """Scale the data and build the objective. A `start` model keeps its own scaling.
+
+    `logged` says, for each of the network's inputs and then each target, whether to take its logarithm.
+    """
     dtype, scale, loss = options.dtype, options.scale, options.loss
     inputs, targets = Columns(data.inputs.values), Columns(data.targets.values)
     if start:
         schema, (first,) = start.schema.widened(inputs), start.networks
     else:
-        schema = _fit_schema(data, inputs, targets, architecture.output, scale)
+        schema = _fit_schema(data, inputs, targets, architecture.output, scale, logged)
     scaling = schema.target_scaling
     sizes = np.concatenate([targets.span, scaling.spread])
     if sizes.min() < 1e-150 or sizes.max() > 1e150:
@@ -49,7 +53,7 @@ def build_problem(
     is_centred = scale and loss is None and start is None and schema.classes is None
     learns = targets.varies if is_centred else np.ones_like(targets.varies)
     allowed = allowed_weights(architecture, inputs.varies, learns)
-    if start:
+    if start and first.architecture == architecture:
         allowed |= first.active
 
     criterion: SquaredError | CrossEntropy | CustomLoss
@@ -122,18 +126,28 @@ def build_fold_problems(
     return [replace(problem, objective=sharing_the_loss(problem.objective)) for problem in problems]
 
 
-def _fit_schema(data: Dataset, inputs: Columns, targets: Columns, output: str, scale: bool) -> Schema:
-    if not scale:
-        if output == "logistic" and not 0 <= targets.values.min() <= targets.values.max() <= 1:
-            raise ValueError("A logistic output cannot reach targets outside 0 to 1. Leave scale=True.")
-        scalings = Scaling.identity(len(inputs.values)), Scaling.identity(len(targets.values))
-    elif data.targets.coding.has_levels:
-        scalings = Scaling.standard(inputs, data.weights), Scaling.identity(len(targets.values))
+def _fit_schema(
+    data: Dataset, inputs: Columns, targets: Columns, output: str, scale: bool, logged: np.ndarray | None
+) -> Schema:
+    of_inputs, of_targets = (None, None) if logged is None else np.split(logged, [len(inputs.values)])
+    if not scale and output == "logistic" and not 0 <= targets.values.min() <= targets.values.max() <= 1:
+        raise ValueError("A logistic output cannot reach targets outside 0 to 1. Leave scale=True.")
+    if not scale or data.targets.coding.has_levels:
+        target_scaling = Scaling.identity(len(targets.values))
     elif output == "logistic":
-        scalings = Scaling.standard(inputs, data.weights), Scaling.into_unit_interval(targets)
+        target_scaling = Scaling.into_unit_interval(targets)
     else:
-        scalings = Scaling.standard(inputs, data.weights), Scaling.standard(targets, data.weights)
-    return Schema(data.inputs.coding, data.targets.coding, *scalings, np.array([inputs.low, inputs.high]))
+        target_scaling = Scaling.standard(targets, data.weights, of_targets)
+    input_scaling = (
+        Scaling.standard(inputs, data.weights, of_inputs) if scale else Scaling.identity(len(inputs.values))
+    )
+    return Schema(
+        data.inputs.coding,
+        data.targets.coding,
+        input_scaling,
+        target_scaling,
+        np.array([inputs.low, inputs.high]),
+    )
 
 
 def _from_mean(data: Dataset) -> np.ndarray:

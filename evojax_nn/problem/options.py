@@ -9,6 +9,8 @@ from evojax_nn.core.backend import Backend
 from evojax_nn.core.method import Method, as_methods
 from evojax_nn.core.settings import POSITIVE, Number, as_dtype, as_flag
 from evojax_nn.data.dataset import Dataset
+from evojax_nn.data.table import as_table, as_targets
+from evojax_nn.model import Model
 from evojax_nn.network.architecture import Architecture
 from evojax_nn.network.custom_loss import LossFunction
 from evojax_nn.network.custom_residuals import Squared
@@ -51,6 +53,19 @@ class Options:
         return cls(_as_dtype(dtype), as_flag("scale", scale), loss, tolerance, _as_start_range(init))
 
 
+def checked_data(X: Any, y: Any, task: Any, sample_weight: Any, groups: Any, start: Any) -> Dataset:
+    """The user's table. With a model to start from, it must have that model's columns."""
+    if start is None:
+        return Dataset.checked(as_table(X, "X"), as_targets(y, task), sample_weight, groups)
+    if not isinstance(start, Model):
+        raise ValueError(f"start must be a Model, such as run.model, not a {type(start).__name__}.")
+    if len(start.networks) > 1:
+        raise ValueError("start must be one network, such as result.model, not an ensemble.")
+    if task not in (None, own_task := "regression" if start.classes is None else "classification"):
+        raise ValueError(f"task is {task!r}, but the start model has {own_task!r}. Leave task out.")
+    return Dataset.checked(start.schema.inputs(X), start.schema.targets(y), sample_weight, groups)
+
+
 def as_hidden(hidden: Any) -> tuple[int, ...]:
     layers = hidden if isinstance(hidden, list | tuple) or getattr(hidden, "ndim", 0) == 1 else [hidden]
     if not 1 <= len(layers) <= MAX_LAYERS:
@@ -89,15 +104,13 @@ def _as_start_range(init: Any) -> float | None:
     return POSITIVE.checked("init, unless it is 'nguyen-widrow',", init)
 
 
-def as_tolerance(tolerance: Any, n_parts: int, lowest: float) -> np.ndarray | None:
+def as_tolerance(tolerance: Any, n_parts: int, lowest: float, name: str = "tolerance") -> np.ndarray | None:
     if tolerance is None:
         return None
     try:
         values = np.broadcast_to(np.asarray(tolerance, dtype=float), n_parts)
     except (TypeError, ValueError):
-        raise ValueError(
-            f"tolerance must be one number, or a list of {n_parts}, not {tolerance!r}."
-        ) from None
+        raise ValueError(f"{name} must be one number, or a list of {n_parts}, not {tolerance!r}.") from None
     if not (values >= lowest).all():
-        raise ValueError(f"tolerance must be at least {lowest}, not {tolerance!r}.")
+        raise ValueError(f"{name} must be at least {lowest}, not {tolerance!r}.")
     return values

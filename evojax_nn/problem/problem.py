@@ -49,12 +49,15 @@ class Problem:
             allowed = connect(architecture, allowed & switches)
         return replace(self.objective, architecture=architecture, allowed=allowed)
 
-    def on_rows(self, rows: np.ndarray) -> "Problem":
-        """A problem whose objective has only those rows. It keeps the scaling, so that weights carry over."""
-        inputs, targets, weights = (column[..., rows] for column in self.objective.rows)
-        table = Rows(inputs, targets, weights / max(weights.sum(), np.finfo(weights.dtype).tiny))
-        objective = replace(self.objective, rows=table, n_rows=np.array(len(rows), weights.dtype))
-        return replace(self, objective=objective)
+    def on(self, rows: Rows) -> "Problem":
+        """A problem whose objective has other scaled rows. It keeps the scaling, so weights carry over."""
+        total, dtype = max(rows.weights.sum(), np.finfo(float).tiny), self.options.dtype
+        table = Rows(
+            *(np.ascontiguousarray(each, dtype) for each in rows._replace(weights=rows.weights / total))
+        )
+        return replace(
+            self, objective=replace(self.objective, rows=table, n_rows=np.array(len(rows.weights), dtype))
+        )
 
     def by_output(self) -> list["Problem"]:
         """For each standardised output, a problem whose objective has that output alone."""
@@ -84,9 +87,7 @@ class Problem:
         objective, held = self.objective, self.validation
         described = {
             "call": call,
-            "X": fingerprint.of_arrays(self.data.inputs.values),
-            "y": fingerprint.of_arrays(self.data.targets.values),
-            "sample_weight": fingerprint.of_arrays(self.data.weights),
+            **fingerprints(self.data),
             "validation": fingerprint.of_arrays(held.inputs.values, held.targets.values) if held else None,
             "activation": objective.architecture.activation,
             "output": objective.architecture.output,
@@ -129,6 +130,11 @@ class Problem:
             return np.square(predictions - targets)
         chances = (predictions * all_classes(targets.T, 1).T).sum(axis=1, keepdims=True)
         return -np.log(np.maximum(chances, np.finfo(float).tiny))
+
+
+def fingerprints(data: Dataset) -> dict[str, str]:
+    columns = {"X": data.inputs.values, "y": data.targets.values, "sample_weight": data.weights}
+    return {name: fingerprint.of_arrays(values) for name, values in columns.items()}
 
 
 def allowed_weights(

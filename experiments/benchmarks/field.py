@@ -47,7 +47,7 @@ class Trial:
 
     @property
     def notes(self) -> list[str]:
-        return list(getattr(self.result, "notes", ()))
+        return list(self.result.notes)
 
 
 Criterion = Callable[[Trial], dict[str, bool]]  # Whether each condition holds, by its name.
@@ -78,7 +78,7 @@ def _as_if_clean(trial: Trial) -> dict[str, bool]:
     return {
         "true": trial.true <= MARGIN * clean.true,
         "said": trial.said <= MARGIN * clean.said,
-        "row named": BAD_ROW in getattr(trial.result, "suspect_rows", ()),
+        "row named": BAD_ROW in trial.result.suspect_rows,
     }
 
 

@@ -317,3 +317,16 @@ def test_the_cache_keeps_what_was_used_last_and_leaves_other_files(tmp_path):
         os.utime(tmp_path / name, (used, 0))
     cache.prune(tmp_path, 250)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["jit_a-cache", "jit_b-cache", "mine.txt"]
+
+
+def test_fit_names_a_wrong_cell_by_its_line_and_takes_the_options_of_a_specification(command):
+    frame = measurements().assign(drag=lambda table: table.drag + 10)
+    frame.loc[7, TARGET] *= 100
+    Path("slip.csv").write_text("A title\n" + frame.to_csv(index=False), encoding="utf-8")
+    common = ["fit", "slip.csv", "-t", TARGET, "--categorical", KIND, "-o", "new.npz", *QUICK]
+    assert "in line 10." in " ".join(command(*common, "--report", "r.html").out.split())
+    assert "in line 10." in Path("r.html").read_text(encoding="utf-8")
+    summary = json.loads(command(*common, "--json", "--max-error", 0.1, "--start", "new.npz").out)
+    assert (summary["suspect_lines"], summary["status"]) == ([10], "tolerance")
+    command(*common, "--log", "DRAG", "--max-weights", 2, "--split", "blocks")
+    assert (enn.load("new.npz").logged, enn.load("new.npz").n_weights) == ((TARGET,), 2)

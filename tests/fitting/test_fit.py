@@ -34,7 +34,9 @@ def test_the_result_is_accurate_and_describes_itself():
     result = plain()
     assert max(rmse(result.model), rmse(result.ensemble)) < 0.15
     assert 0.5 < result.error / rmse(result.model) < 2.5
-    assert result.error == pytest.approx(np.sqrt(np.mean((result.held_out.predictions - y) ** 2)))
+    assert 0.5 < result.error / np.sqrt(np.mean((result.held_out.predictions - y) ** 2)) < 2
+    assert result.largest_errors >= np.abs(result.model.predict(X) - y).max() - 1e-9
+    assert result.notes == () and not len(result.suspect_rows) and result.relative_errors is None
     assert result.front[0].hidden == () and result.model in [row.model for row in result.front]
     frame = result.front.to_frame()
     assert (frame.n_weights.diff()[1:] > 0).all() and (frame.error.diff()[1:] < 0).all()
@@ -80,7 +82,11 @@ def test_pure_noise_gives_a_tiny_model_and_an_honest_error(seed):
 def test_with_groups_the_error_is_that_for_a_new_group():
     rng, groups = np.random.default_rng(0), np.arange(60) // 10
     rows, targets = rng.normal(size=(6, 3))[groups] + 0.01 * X, rng.normal(size=6)[groups]
-    assert fit(rows, targets, groups=groups).error > 0.7 * targets.std() > 5 * fit(rows, targets).error
+    assert (
+        fit(rows, targets, groups=groups).error
+        > 0.7 * targets.std()
+        > 5 * fit(rows, targets, split="rows").error
+    )
 
 
 @pytest.mark.parametrize(("shift", "factor"), [(1e9, 1e23), (0, 1e-20)])
@@ -146,7 +152,7 @@ def test_a_tolerance_gives_the_smallest_network_that_meets_it():
 
 
 def test_outputs_on_any_scale_are_each_fitted_and_a_long_table_ends_on_all_rows(monkeypatch):
-    monkeypatch.setitem(recipes.EFFORTS, "quick", recipes.Effort(2, 1, 1, 6, 8, 300, search_rows=64))
+    monkeypatch.setitem(recipes.EFFORTS, "quick", recipes.Effort(2, 1, 1, 6, 8, 300, 64, 64, 64, 256, 50))
     scales = np.array([1e-4, 1, 1e5])
     targets = (NEW[:200] + 0.1 * curve(2, 200)[0]) * scales
     result = fit(NEW[:200], targets, max_hidden=0, dtype="float64")
@@ -189,7 +195,10 @@ def test_a_similar_table_compiles_nothing(compilations):
 
 def planned(effort, n_inputs, max_hidden=None, has_tolerance=False):
     return recipes.recipes_for(
-        recipes.EFFORTS[effort], Architecture((n_inputs, 1)), 1000, max_hidden, has_tolerance
+        recipes.EFFORTS[effort],
+        Architecture((n_inputs, 1)),
+        1000,
+        recipes.Limits(max_hidden, tolerance=np.ones(1) if has_tolerance else None),
     )
 
 
@@ -228,6 +237,14 @@ def test_a_wide_table_is_screened_and_solved_without_the_matrix():
         ({"X": np.zeros((60, 20_001))}, "limited to 20,000 inputs"),
         ({"X": pd.DataFrame({"who": [f"name {i}" for i in range(60)]})}, "too many for categories"),
         ({"X": pd.DataFrame({"when": ["2027-01-02", "2027-01-03"] * 30})}, "dates or times"),
+        ({"max_error": [1, 2]}, "max_error must be one number"),
+        ({"max_error": 1, "y": y > 0}, "max_error is for numeric targets"),
+        ({"max_weights": 0}, "max_weights must be"),
+        ({"split": "time"}, "split must be one of"),
+        ({"log": True}, "log must be"),
+        ({"log": ["speed"]}, "log names 'speed', which is none of 'x0'"),
+        ({"log": [1]}, "only a column of positive numbers"),
+        ({"start": "model.npz"}, "start must be a Model"),
         ({"tolerance": -1}, "tolerance must be at least"),
     ],
 )

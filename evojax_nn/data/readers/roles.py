@@ -45,12 +45,12 @@ def read_training(
     names = [*roles.target, *roles.ignore, *roles.categorical, *groups, *weights]
     sheet = read_sheet(path, {*names, *",".join(names).split(",")} - {""}, given)
     targets, declared, group, weight = (
-        [*map(sheet.find, _column_names(sheet, each))]
+        [*map(sheet.find, columns_meant(sheet, each))]
         for each in (roles.target, roles.categorical, groups, weights)
     )
     ignored = {
         column
-        for name in _column_names(sheet, roles.ignore)
+        for name in columns_meant(sheet, roles.ignore)
         for column in sheet.matches(name) or [sheet.find(name)]
     }
     if len(group) > 1 or len(weight) > 1:
@@ -112,7 +112,7 @@ def read_inputs(
     ]
 
 
-def _column_names(sheet: Sheet, typed: Sequence[str]) -> list[str]:
+def columns_meant(sheet: Sheet, typed: Sequence[str]) -> list[str]:
     """Unless a column has that name, a,b stands for two columns, and 3 for the third."""
     by_number = {str(column + 1): sheet.name(column) for column in range(len(sheet.names))}
     names = [part for name in typed for part in ([name] if sheet.matches(name) else name.split(","))]
