@@ -95,7 +95,7 @@ def train(
     options = Options.checked(dtype, scale, loss, tolerance, init, residuals)
 
     with jax.enable_x64(options.dtype == np.float64):
-        problem = build_problem(*_split(data, validation, seed), architecture, options, start)
+        problem = build_problem(*_split(data, validation, seed, controls), architecture, options, start)
         methods = as_stages(
             default_stages(problem, bool(start)) if stages is None else stages, problem.objective
         )
@@ -125,9 +125,9 @@ def _architecture_of(start: Model, hidden: Any, activation: str | None, output: 
     return architecture
 
 
-def _split(data: Dataset, validation: Any, seed: int) -> tuple[Dataset, Dataset | None]:
+def _split(data: Dataset, validation: Any, seed: int, controls: Controls) -> tuple[Dataset, Dataset | None]:
     if validation is None:
         return data, None
     if isinstance(validation, tuple | list) and len(validation) == 2:
         return data, data.alike(*validation)
-    return hold_out(data, _SHARE.checked("validation", validation), seed)
+    return hold_out(data, _SHARE.checked("validation", validation), seed, controls.stored_clusters(data))

@@ -10,7 +10,7 @@ from report import parser_for, write_tables
 TABLES = (
     *(methods.generations, methods.lm_steps, methods.cg_to_a_loss, methods.descents, methods.fixed_cost),
     *(shapes.odd_shapes, shapes.peak_share, shapes.fit_growth),
-    *(resources.imports, resources.first_call, resources.memory),
+    *(resources.imports, resources.first_call, resources.first_fit, resources.many_shapes, resources.memory),
     *(quality.xor, quality.yacht),
     *(sweeps.xor_sweep, sweeps.lm_sweep, sweeps.sweep_growth, sweeps.sweep_traffic),
     *(growth.parity, growth.grow_to_a_loss),
@@ -33,6 +33,7 @@ def main() -> None:
     arguments = parser.parse_args()
     # Some measurements start new processes, which must be able to share a GPU with this one.
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+    os.environ.setdefault("EVOJAX_NN_CACHE", "off")  # Or a first call would find what was compiled before.
     scope = Scope(tuple(arguments.shapes), arguments.data, arguments.quick, arguments.population)
     write_tables(
         [table for table in TABLES if table.__name__ in arguments.only], scope, arguments.out / "speed"

@@ -12,9 +12,12 @@ os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 
 @pytest.fixture(autouse=True, scope="session")
 def _temporary_cache(tmp_path_factory):
-    """No test may touch the user's cache of compiled programs."""
+    """No test may touch the user's cache of compiled programs. The workers of one run share theirs."""
+    own = tmp_path_factory.getbasetemp()
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("EVOJAX_NN_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv(
+            "EVOJAX_NN_CACHE", str((own.parent if "PYTEST_XDIST_WORKER" in os.environ else own) / "cache")
+        )
         yield
 
 

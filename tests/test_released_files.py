@@ -14,6 +14,9 @@ RELEASE = FILES / "0.1.0"
 EXPECTED = dict(np.load(RELEASE / "expected.npz"))
 X, y, NEW = (EXPECTED[name] for name in ("X", "y", "new"))
 SWEEP = {"grid": {"hidden": [2, 3, 5]}, "seeds": range(3), "folds": 2, "history": True}
+REPLICATES = X[np.arange(60) // 4] + 1e-6 * (np.arange(60) % 4 > 1)[:, None] * X, y
+GROUPS = np.where(np.arange(60) == 4, 0, np.arange(60) // 4)
+FOLDS = {"hidden": 4, "stages": [enn.CG(steps=20)], "folds": 2}
 CALLS = {
     "fit": lambda **more: enn.fit(X, y, effort="quick", **more),
     "train": lambda **more: enn.train(X, y, hidden=4, **more),
@@ -21,6 +24,11 @@ CALLS = {
         X, y, hidden=4, stages=[enn.RGA(steps=30), enn.LM(steps=40)], **more
     ),
     "grow": lambda **more: enn.grow(X, y, tolerance=0.01, **more),
+    # Near-replicates, and groups that share inputs, are held out in another way today.
+    "sweep-replicates": lambda **more: enn.sweep(*REPLICATES, groups=GROUPS, **FOLDS, **more),
+    "train-replicates": lambda **more: enn.train(
+        *REPLICATES, hidden=4, stages=FOLDS["stages"], validation=0.25, **more
+    ),
     "sweep": lambda **more: enn.sweep(X, y, stages=[enn.CG(steps=20)], **SWEEP, **more),
 }
 
@@ -91,6 +99,14 @@ def test_a_begun_sweep_keeps_its_finished_runs_and_finishes_the_rest(resume):
     is_kept = runs.hidden < 5
     np.testing.assert_allclose(runs.loss[is_kept], EXPECTED["sweep/loss"][is_kept], rtol=1e-9)
     assert set(runs.status) == {"max_steps"} and runs.loss.max() < 0.2
+
+
+def test_runs_keep_the_splits_that_they_began_with_even_after_the_file_is_rewritten(resume, tmp_path):
+    run = resume("train-replicates", "finished")
+    assert run.validation_loss == pytest.approx(EXPECTED["train-replicates/validation_loss"], rel=1e-9)
+    assert resume("sweep-replicates", "begun", max_seconds=0).to_frame().status.eq("time_limit").any()
+    runs = CALLS["sweep-replicates"](checkpoint=tmp_path / "sweep-replicates-begun.checkpoint")
+    assert (runs.to_frame().steps > 20).all()
 
 
 def test_a_begun_fit_finishes(resume):

@@ -108,11 +108,14 @@ def fit(
     say(*table.sheet.notes)
 
     # JAX comes last, so that a mistake in the table does not wait for it.
-    from evojax_nn.cli.cache import compilation_cache
     from evojax_nn.cli.summary import show_summary
+    from evojax_nn.engine import cache
+
+    if (folder := cache.chosen_folder()) and not cache.is_private(folder):
+        say(f"Compiled programs are not kept, as {folder} is not private to you. Set {cache.VARIABLE}.")
 
     targets = list(table.y.columns) if table.y.ndim == 2 else [table.y.name]
-    with compilation_cache(), rewording(X=str(data), y=f"--target {listed(targets)}"):
+    with rewording(X=str(data), y=f"--target {listed(targets)}"):
         result = enn.fit(
             table.X,
             table.y,

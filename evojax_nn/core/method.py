@@ -108,6 +108,11 @@ class Method(ABC, Generic[State]):
         return False
 
     @property
+    def has_user_code(self) -> bool:
+        """Whether a step may run code from outside this package."""
+        return not type(self).__module__.startswith("evojax_nn.methods.")
+
+    @property
     def name(self) -> str:
         return type(self).__name__
 

@@ -2,16 +2,16 @@
 
 import numpy as np
 
-from evojax_nn.data.clusters import find_clusters
+from evojax_nn.data.clusters import Clusters, find_clusters
 from evojax_nn.data.dataset import Dataset
 
 MAX_FOLD_CELLS = 500_000_000
 Split = tuple[Dataset, Dataset]
 
 
-def hold_out(data: Dataset, share: float, seed: int) -> Split:
+def hold_out(data: Dataset, share: float, seed: int, clusters: Clusters | None = None) -> Split:
     """Training rows and validation rows. Of a series in time, the last rows are held out."""
-    clusters = find_clusters(data)
+    clusters = clusters or find_clusters(data)
     if clusters.kind == "blocks":
         is_held = np.arange(len(data)) >= len(data) - _n_held(share, len(data))
     else:
@@ -29,7 +29,7 @@ def _n_held(share: float, count: int) -> int:
     return min(max(round(share * count), 1), count - 1)
 
 
-def k_fold(data: Dataset, n_folds: int) -> list[Split]:
+def k_fold(data: Dataset, n_folds: int, clusters: Clusters | None = None) -> list[Split]:
     """The folds depend on the table alone, so that all settings and seeds meet the same ones."""
     cells = n_folds * (data.inputs.values.size + data.targets.values.size)
     if cells > MAX_FOLD_CELLS:
@@ -37,7 +37,7 @@ def k_fold(data: Dataset, n_folds: int) -> list[Split]:
             f"Each fold has its own scaled table, and they are limited to {MAX_FOLD_CELLS:,} cells in all. "
             f"{n_folds:,} folds have {cells:,}. Use fewer."
         )
-    clusters = find_clusters(data, n_blocks=n_folds)
+    clusters = clusters or find_clusters(data, n_blocks=n_folds)
     if clusters.count < n_folds:
         needed = "groups" if clusters.kind == "groups" else "rows with different inputs"
         raise ValueError(f"The folds need at least {n_folds} {needed}. There are {clusters.count}.")

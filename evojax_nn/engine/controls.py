@@ -14,9 +14,13 @@ from typing import Any
 
 import jax
 
+from evojax_nn.core.archive import read_archive
 from evojax_nn.core.arrays import Arrays
 from evojax_nn.core.settings import Number, as_flag
-from evojax_nn.engine.checkpoint import Checkpoint
+from evojax_nn.data.clusters import Clusters
+from evojax_nn.data.dataset import Dataset
+from evojax_nn.engine import migration
+from evojax_nn.engine.checkpoint import VERSION, Checkpoint
 from evojax_nn.engine.progress import ProgressBar
 
 CHUNK_SECONDS = 0.25
@@ -47,12 +51,27 @@ class Controls:
     @cached_property
     def checkpoint(self) -> Checkpoint | None:
         """This process's checkpoint, if one was asked for."""
+        if self._own_path is None:
+            return None
+        call = self.describe() | (migration.OLD_SPLITS if self._has_old_splits else {})
+        return Checkpoint(self._own_path, call | {"processes": str(jax.process_count())})
+
+    def stored_clusters(self, data: Dataset) -> Clusters | None:
+        """The rows to hold out together, if the checkpoint's runs began under an earlier rule for that."""
+        return migration.old_clusters(data) if self._has_old_splits else None
+
+    @property
+    def _own_path(self) -> Path | None:
         if self.path is None:
             return None
-        if jax.process_count() == 1:
-            return Checkpoint(Path(self.path), self.describe())
-        call = self.describe() | {"processes": str(jax.process_count())}
-        return Checkpoint(Path(f"{self.path}.{jax.process_index()}"), call)
+        return Path(self.path if jax.process_count() == 1 else f"{self.path}.{jax.process_index()}")
+
+    @cached_property
+    def _has_old_splits(self) -> bool:
+        path = self._own_path
+        return bool(
+            path and path.exists() and migration.has_old_splits(read_archive(path, "checkpoint", VERSION)[0])
+        )
 
     @property
     def seconds_left(self) -> float:

@@ -11,6 +11,8 @@ import jax
 import numpy as np
 
 from evojax_nn.core.arrays import Arrays, nested, under
+from evojax_nn.data.clusters import Clusters
+from evojax_nn.data.dataset import Dataset
 from evojax_nn.engine.pool import Pool
 from evojax_nn.engine.results import Results
 
@@ -29,6 +31,27 @@ _DEFAULT_STAGES = {
         for name, value in (setting.split("=") for setting in settings.split())
     },
 }
+
+
+# A later format's header has this mark if its runs began in format 1, and so keep that format's splits.
+OLD_SPLITS = {"splits": "those of format 1"}
+
+
+def has_old_splits(header: dict) -> bool:
+    call = header.get("call")
+    return header["version"] == 1 or (isinstance(call, dict) and OLD_SPLITS.items() <= call.items())
+
+
+def old_clusters(data: Dataset) -> Clusters:
+    """Rows stayed together if they shared their inputs or their group, directly or through other rows."""
+    from scipy.sparse import coo_array, csgraph
+
+    ids = np.unique(data.inputs.values, axis=0, return_inverse=True)[1].reshape(-1)
+    if data.groups is not None:
+        groups = np.unique(data.groups, return_inverse=True)[1] + ids.max() + 1
+        links = coo_array((np.ones(len(ids)), (ids, groups)), shape=(groups.max() + 1,) * 2)
+        ids = csgraph.connected_components(links, directed=False)[1][ids]
+    return Clusters(ids, "rows")
 
 
 class OldRuns(NamedTuple):

@@ -3,11 +3,13 @@
 import threading
 from dataclasses import replace
 from functools import cached_property, lru_cache, partial
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jax import lax
+from jax.experimental.serialize_executable import deserialize_and_load, serialize
 from jax.sharding import Mesh, PartitionSpec
 
 from evojax_nn.core import loop, noise
@@ -15,7 +17,7 @@ from evojax_nn.core.arrays import AnyArray
 from evojax_nn.core.loop import LoopState, Record
 from evojax_nn.core.method import Method
 from evojax_nn.core.objective import Candidate
-from evojax_nn.engine import transfer
+from evojax_nn.engine import cache, transfer
 from evojax_nn.engine.compiler import compiled, compiler_options
 from evojax_nn.engine.layout import Layout
 from evojax_nn.network.objective import NetworkObjective
@@ -55,20 +57,53 @@ class Program:
     def __call__(self, tables: NetworkObjective, jobs: Jobs, states: Any) -> tuple[LoopState, Record]:
         layout = self.layout
         with self._lock:
+            if self._executable is None and self._entry and (stored := cache.read(self._entry)):
+                self._executable = self._loaded(*stored)
             states = self.blank_states() if states is None else states
             if layout.is_sharded:
                 jobs, states = layout.placed((jobs, states), "runs")
             elif layout.backend.is_accelerator:
                 tables, jobs = transfer.send(tables), transfer.send(jobs)
             if self._executable is None:
-                options = compiler_options(layout, jobs.method, tables)
-                self._executable = compiled(jax.jit(self._function()).lower(tables, jobs, states), options)
+                self._executable = self._compiled(tables, jobs, states)
         return self._executable(tables, jobs, states)
 
     def blank_states(self) -> LoopState:
         """Zeros in the shape of the slots' states, for a batch in which no run has begun."""
         forms, structure = self._state_forms
         return structure.unflatten(transfer.zeros(forms, self.layout.backend))
+
+    @cached_property
+    def _options(self) -> dict[str, Any]:
+        return compiler_options(self.layout, self._shapes[1].method, self._shapes[0])
+
+    @cached_property
+    def _entry(self) -> Path | None:
+        """Its file in the cache. A user's own code is never kept, since a change to it could go unseen."""
+        (tables, jobs), layout = self._shapes, self.layout
+        if tables.has_user_code or jobs.method.has_user_code or layout.is_sharded:
+            return None
+        description = repr([layout, self._options, *_forms_and_structure(self._shapes)])
+        return cache.entry_for(description, layout.devices[0])
+
+    def _loaded(self, serialised: bytes, results: tuple[LoopState, Record]) -> Any:
+        """`results` are the shapes of what it returns, which would otherwise take a trace to find."""
+        devices = self.layout.devices
+        # jax 0.10 loads LAPACK when it first lowers a call to it. A program that runs sooner crashes.
+        if self._shapes[1].method.uses_lapack:
+            jax.jit(lax.linalg.cholesky).lower(jax.ShapeDtypeStruct((2, 2), jnp.float32))
+        self._state_forms = _forms_and_structure(results[0])
+        given, returned = map(jax.tree.structure, (((*self._shapes, results[0]), {}), results))
+        return deserialize_and_load(serialised, given, returned, devices[0].client, devices)
+
+    def _compiled(self, *arguments: Any) -> Any:
+        executable = compiled(jax.jit(self._function()).lower(*arguments), self._options)
+        if self._entry:
+            shapes = jax.tree.map(
+                lambda leaf: jax.ShapeDtypeStruct(leaf.shape, leaf.dtype), executable.out_info
+            )
+            cache.write(self._entry, (serialize(executable)[0], shapes))
+        return executable
 
     @cached_property
     def _state_forms(self) -> tuple[transfer.Forms, Any]:
@@ -107,13 +142,17 @@ class Program:
 
 def program_for(layout: Layout, tables: NetworkObjective, jobs: Jobs) -> Program:
     """The program for arguments of these shapes. It compiles when it is first called."""
-    leaves, structure = jax.tree.flatten((tables, jobs))
-    return _program(layout, structure, transfer.forms_of(leaves))
+    return _program(layout, *_forms_and_structure((tables, jobs)))
 
 
 @lru_cache(maxsize=MAX_PROGRAMS)
-def _program(layout: Layout, structure: Any, forms: transfer.Forms) -> Program:
+def _program(layout: Layout, forms: transfer.Forms, structure: Any) -> Program:
     return Program(layout, structure.unflatten([jax.ShapeDtypeStruct(*form) for form in forms]))
+
+
+def _forms_and_structure(tree: Any) -> tuple[transfer.Forms, Any]:
+    leaves, structure = jax.tree.flatten(tree)
+    return transfer.forms_of(leaves), structure
 
 
 def _begin(objective: NetworkObjective, job: Jobs) -> LoopState:

@@ -58,6 +58,10 @@ class Optax(GradientMethod[tuple[Point, Any]]):
         point = point.moved(objective, change)
         return (point, inner), point.proposal()
 
+    @property
+    def has_user_code(self) -> bool:
+        return True
+
     def described(self) -> dict[str, Any]:
         def first_update(x: Array) -> Any:
             return self._update(Point(Candidate(x, x > 0), x.sum(), x), self._built().init(x), jnp.sum)

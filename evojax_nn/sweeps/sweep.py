@@ -89,7 +89,8 @@ def sweep(
     with jax.enable_x64(options.dtype == np.float64):
         architecture = as_architecture(data, 1, activation, output)  # Each setting resizes it.
         whole = build_problem(data, None, architecture, options)
-        problems = build_fold_problems(k_fold(data, folds), architecture, options) if folds else [whole]
+        splits = k_fold(data, folds, controls.stored_clusters(data)) if folds else None
+        problems = build_fold_problems(splits, architecture, options) if splits else [whole]
         methods = as_methods(default_stages(whole) if stages is None else stages)
         default = {"hidden": hidden, "activation": activation, "stages": methods}
         settings = expand({} if grid is None else grid, default, len(seed_array) * len(problems))

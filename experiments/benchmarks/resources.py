@@ -1,10 +1,13 @@
 """What a new process pays: the import, the first call, and memory."""
 
+import os
 import resource
 import subprocess
 import sys
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import jax
 import numpy as np
@@ -41,6 +44,45 @@ def first_call(scope: Scope) -> Iterator[Row]:
         yield {"shape": shape, "seconds": own} | (
             {"peer seconds": peer[0], "ratio": peer[0] / own} if peer else {}
         )
+
+
+def first_fit(scope: Scope) -> Iterator[Row]:
+    """What a quick `fit` of a small table adds to its warm time, beside an optimistix LM solve."""
+    rounds = []
+    for _ in range(1 if scope.quick else 3):
+        with TemporaryDirectory() as folder:
+            first, nearby = in_new_process(_added_by_fits, folder, [(200, 4), (300, 5)])
+            (again,) = in_new_process(_added_by_fits, folder, [(200, 4)])
+        rounds.append(
+            [first, nearby, again, in_new_process(_solve_twice) if installed("optimistix") else np.nan]
+        )
+    *added, unit = np.median(rounds, axis=0)
+    cases = "first ever", "a nearby shape in the same process", "the same shape in a new process"
+    for case, seconds in zip(cases, added, strict=True):
+        yield {"case": case, "seconds": seconds, "optimistix seconds": unit, "ratio": seconds / unit}
+
+
+def many_shapes(scope: Scope) -> Iterator[Row]:
+    """Quick fits of 200 tables in one process. No two have the same shape, and none shares a program."""
+    yield in_new_process(_fit_many_shapes, scope.count(200))
+
+
+def _solve_twice() -> float:
+    """What compilation adds to one optimistix LM solve."""
+    run = peers.optimistix(task_of("medium"), "Cholesky", 100)
+    return timed(run, 0)[0] - timed(run, 0)[0]
+
+
+def _added_by_fits(folder: str, shapes: list[tuple[int, int]]) -> list[float]:
+    os.environ["EVOJAX_NN_CACHE"] = folder
+    calls = [partial(enn.fit, *generated(*shape), effort="quick", progress=False) for shape in shapes]
+    return [timed(call)[0] - timed(call)[0] for call in calls]
+
+
+def _fit_many_shapes(count: int) -> Row:
+    for index in range(count):
+        enn.fit(*generated(64 * (1 + index % 8), 3 + index // 8), effort="quick", progress=False)
+    return {"tables": count, "peak MB": peak_megabytes()}
 
 
 def memory(scope: Scope) -> Iterator[Row]:

@@ -8,11 +8,10 @@ import pandas as pd
 from scipy.stats import gmean
 
 import evojax_nn as enn
-from benchmarks import peers, rivals
-from benchmarks.methods import task_of
+from benchmarks import rivals
 from benchmarks.resources import peak_megabytes
 from benchmarks.tasks import Scope, generated, held_out_rows, table
-from benchmarks.timing import Row, in_new_process, installed, timed
+from benchmarks.timing import Row, in_new_process, timed
 
 Split = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
 
@@ -74,14 +73,6 @@ def protein(scope: Scope) -> Iterator[Row]:
         yield {"solver": "trees"} | _rival(rivals.boosted_trees, part)
 
 
-def compilation(scope: Scope) -> Iterator[Row]:
-    """What a first call adds to a warm one, in a new process, on 1,030 rows of 8 inputs."""
-    calls = {"fit": _fit_twice} | ({"optimistix LM": _solve_twice} if installed("optimistix") else {})
-    turns = [[in_new_process(call) for call in calls.values()] for _ in range(1 if scope.quick else 3)]
-    for name, seconds in zip(calls, np.median(turns, axis=0), strict=True):
-        yield {"call": name, "seconds": seconds}
-
-
 def fitted(effort: str, part: Split) -> Row:
     """The test RMSE, the stated error and the coverage of a fit's model and of its ensemble."""
     seconds, result = timed(partial(enn.fit, effort=effort, progress=False), *part[:2])
@@ -101,14 +92,3 @@ def _rival(fit: Callable[..., rivals.Predictor], part: Split) -> Row:
 
 def _with_peak(part: Split) -> Row:
     return fitted("normal", part) | {"peak MB": peak_megabytes()}
-
-
-def _fit_twice() -> float:
-    task = task_of("medium")
-    call = partial(enn.fit, task.X, task.y, progress=False)
-    return timed(call)[0] - timed(call)[0]
-
-
-def _solve_twice() -> float:
-    run = peers.optimistix(task_of("medium"), "Cholesky", 100)
-    return timed(run, 0)[0] - timed(run, 0)[0]

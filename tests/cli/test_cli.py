@@ -8,13 +8,11 @@ import sys
 from decimal import Decimal
 from pathlib import Path
 
-import jax
 import numpy as np
 import pandas as pd
 import pytest
 
 import evojax_nn as enn
-from evojax_nn.cli import cache
 from evojax_nn.cli.app import run
 from evojax_nn.cli.demo import NOISE
 
@@ -261,62 +259,10 @@ def test_the_demo_fits_close_to_its_noise_and_keeps_files_that_work(command):
     assert command("predict", "kept/beams.npz", "kept/beams.csv").out.count("\n") == 301
 
 
-COUNT_MISSES = """
-import sys, jax
-from evojax_nn.cli.app import run
-events = []
-jax.monitoring.register_event_listener(lambda name, **details: events.append(name))
-assert run(sys.argv[1:]) == 0
-print(*(events.count(f"/jax/compilation_cache/cache_{name}") for name in ("hits", "misses")))
-"""
-
-
-@pytest.mark.usefixtures("command")
-def test_a_second_process_compiles_nothing_and_gives_the_same_model(tmp_path, monkeypatch):
-    monkeypatch.setenv(cache.VARIABLE, str(folder := tmp_path / "new/cache"))
-    first, second = (
-        python("-c", COUNT_MISSES, *FIT, "-o", name, *QUICK).stdout.split()[-2:]
-        for name in ("1.npz", "2.npz")
-    )
-    assert first[0] == second[1] == "0" != second[0]
-    np.testing.assert_array_equal(np.load("1.npz")["weights"], np.load("2.npz")["weights"])
-    assert folder.stat().st_mode & 0o777 == 0o700
-
-
-def test_an_entry_that_was_cut_off_does_not_stay(tmp_path, monkeypatch):
-    monkeypatch.setenv(cache.VARIABLE, str(folder := tmp_path / "cache"))
-
-    def compiled():
-        with cache.compilation_cache():
-            return jax.jit(lambda x: x + 1)(np.float32(1))
-
-    compiled()
-    (entry,) = folder.iterdir()
-    entry.write_bytes(entry.read_bytes()[:9])
-    assert (compiled(), entry.exists()) == (2, False)
-
-
-@pytest.mark.parametrize("fault", ["shared", "shared parent", "another's", "a file"])
-def test_a_cache_that_is_not_private_is_not_used(fault, tmp_path, monkeypatch, capsys):
-    monkeypatch.setenv(cache.VARIABLE, str(folder := tmp_path / "parent/cache"))
-    assert cache.private_folder() == folder
-    if fault == "another's":
-        monkeypatch.setattr(os, "getuid", lambda: folder.stat().st_uid + 1)
-    elif fault == "a file":
-        folder.rmdir()
-        folder.touch(0o700)
-    else:
-        (folder if fault == "shared" else folder.parent).chmod(0o777)
-    assert cache.private_folder() is None
-    assert "not private" in capsys.readouterr().err
-
-
-def test_the_cache_keeps_what_was_used_last_and_leaves_other_files(tmp_path):
-    for used, name in enumerate(["mine.txt", "jit_c-cache", "jit_a-cache", "jit_b-cache"]):
-        (tmp_path / name).write_bytes(bytes(100))
-        os.utime(tmp_path / name, (used, 0))
-    cache.prune(tmp_path, 250)
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["jit_a-cache", "jit_b-cache", "mine.txt"]
+def test_fit_says_if_it_cannot_keep_its_programs(command, tmp_path, monkeypatch):
+    (folder := tmp_path / "shared").mkdir(0o755)
+    monkeypatch.setenv("EVOJAX_NN_CACHE", str(folder))
+    assert "not private" in command(*FIT, "-o", "new.npz", *QUICK).err
 
 
 def test_fit_names_a_wrong_cell_by_its_line_and_takes_the_options_of_a_specification(command):
