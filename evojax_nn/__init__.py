@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from evojax_nn.fitting.fit import fit
     from evojax_nn.fitting.result import Fit
     from evojax_nn.growth.grow import grow
-    from evojax_nn.methods import BGA, CG, LM, RGA, SA, SD, SDM, Memetic, Optax
+    from evojax_nn.methods import BGA, CG, ES, LM, RGA, SA, SD, SDM, Memetic, Optax
     from evojax_nn.model import Model, load
     from evojax_nn.problem.run import Run
     from evojax_nn.solve import Solution, least_squares, minimize
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 __all__ = [
     "BGA",
     "CG",
+    "ES",
     "LM",
     "RGA",
     "SA",
@@ -49,7 +50,7 @@ __all__ = [
 
 # Names load on first use, so that importing the package does not import JAX.
 _MODULE_OF = {
-    **dict.fromkeys(["BGA", "CG", "LM", "RGA", "SA", "SD", "SDM", "Memetic", "Optax"], "methods"),
+    **dict.fromkeys(["BGA", "CG", "ES", "LM", "RGA", "SA", "SD", "SDM", "Memetic", "Optax"], "methods"),
     **dict.fromkeys(["EvoClassifier", "EvoRegressor"], "estimator"),
     **dict.fromkeys(["Solution", "least_squares", "minimize"], "solve"),
     "Model": "model",

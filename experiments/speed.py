@@ -9,6 +9,7 @@ from report import parser_for, write_tables
 
 TABLES = (
     *(methods.generations, methods.lm_steps, methods.cg_to_a_loss, methods.descents, methods.fixed_cost),
+    methods.search_to_a_loss,
     *(shapes.odd_shapes, shapes.peak_share, shapes.fit_growth),
     *(resources.imports, resources.first_call, resources.first_fit, resources.many_shapes, resources.memory),
     *(quality.xor, quality.yacht),

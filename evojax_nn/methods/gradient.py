@@ -40,5 +40,5 @@ def require_gradient(method: Method, objective: Loss) -> None:
     if not objective.is_differentiable:
         raise ValueError(
             f"{method.name} follows a gradient, and this loss has none, or one that is zero everywhere. "
-            "Use BGA, RGA or SA."
+            "Use ES, BGA, RGA or SA."
         )

@@ -56,7 +56,7 @@ class LM(Method[LMState | EvidenceLMState]):
             raise ValueError(
                 "LM minimises squared errors, and cannot use a custom loss that does not show its residuals. "
                 "Give those to `least_squares`, or as `residuals=` in place of `loss=`. "
-                "Or use CG, Optax, RGA or SA."
+                "Or use CG, Optax, ES, RGA or SA."
             )
         if self.solver == "cholesky" and objective.allowed.size > MAX_WEIGHTS:
             raise ValueError(

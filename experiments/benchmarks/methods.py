@@ -16,6 +16,8 @@ from evojax_nn.core.method import Method
 GENERATIONS = {"tiny": 300, "small": 300, "medium": 100, "large": 20, "wide": 50, "deep": 100}
 LM_STEPS = {"small": 300, "medium": 100, "large": 30, "deep": 100}
 N_SEEDS = 7
+# Inputs, hidden nodes and rows of shapes that no method or kernel was tuned to.
+UNTUNED = {"7-19-1": (7, (19,), 1333), "11-9-5-1": (11, (9, 5), 600)}
 
 
 def task_of(shape: str, population: int | None = None) -> peers.Task:
@@ -52,6 +54,34 @@ def generations(scope: Scope) -> Iterator[Row]:
             yield {"method": method.__name__} | _compared(
                 shape, timings, method.__name__, "step", [peer] * has_peer
             )
+
+
+def search_to_a_loss(scope: Scope) -> Iterator[Row]:
+    """The time to reach the median loss of evosax's `CR_FM_NES` after 600 generations of 32.
+
+    It gets the best of three first step sizes, chosen on other seeds. Our methods have their defaults, and
+    give up after ten times its evaluations. A ratio is given only where most seeds reached the loss.
+    """
+    if not installed("evosax"):
+        return
+    population, steps, seeds = 32, scope.count(600), range(1, scope.count(5) + 1)
+    shapes = {name: SHAPES[name][:3] for name in ("small", "medium", "deep") if name in scope.shapes}
+    for shape, (n_inputs, hidden, n_rows) in (shapes | UNTUNED).items():
+        task = peers.Task(*generated(n_rows, n_inputs), hidden, population)
+        run = peers.evosax(task, "CR_FM_NES", steps, [0, *seeds, 100, 101])
+        std = min((0.03, 0.1, 0.3), key=lambda std: run(100, std, 0)[0] + run(101, std, 0)[0])
+        peer = partial(run, std=std, rate=0)
+        goal = float(np.median([peer(seed)[0] for seed in seeds]))
+        runners = {"CR_FM_NES": peer}
+        for method in (enn.ES, enn.RGA, enn.SA):
+            most = 10 * population * steps // method.population
+            runners[method.__name__] = ours(task, method(steps=most, patience=most), goal)
+        timings = race(runners, len(seeds))
+        peer_seconds = timings.pop("CR_FM_NES").seconds
+        for name, own in timings.items():
+            row = {"method": name, "shape": shape, "ms": 1e3 * own.seconds, "loss": own.loss, "goal": goal}
+            ratio = peer_seconds / own.seconds if own.loss <= goal else None
+            yield row | {"peer ms": 1e3 * peer_seconds, "ratio": ratio}
 
 
 def lm_steps(scope: Scope) -> Iterator[Row]:

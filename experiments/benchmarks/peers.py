@@ -87,17 +87,19 @@ def evosax_search(task: Task, name: str, steps: int) -> Callable[..., tuple[jax.
 
 
 def evosax_loop(loss: Callable[..., Any], size: int, name: str, steps: int) -> Callable[..., Any]:
-    """The best weights and loss of `SimpleGA` or `SimulatedAnnealing`, as a function to jit or vmap."""
+    """The best weights and loss of the algorithm called `name`, as a function to jit or vmap."""
     from evosax import algorithms
 
     def search(key: jax.Array, starts: jax.Array, data: Any, std: float, rate: float) -> Any:
-        algorithm = getattr(algorithms, name)(size, starts[0], std_schedule=lambda _: jnp.float32(std))
+        schedule = {} if name == "CR_FM_NES" else {"std_schedule": lambda _: jnp.float32(std)}
+        algorithm = getattr(algorithms, name)(size, starts[0], **schedule)
         losses = jax.vmap(loss, in_axes=(0, None))
         if name == "SimpleGA":
             params = algorithm.default_params.replace(crossover_rate=rate)
             state, remaining = algorithm.init(key, starts, losses(starts, data), params), steps - 1
         else:
-            params = algorithm.default_params.replace(boltzmann_constant=rate)
+            setting = {"std_init": std} if name == "CR_FM_NES" else {"boltzmann_constant": rate}
+            params = algorithm.default_params.replace(**setting)
             state, remaining = algorithm.init(key, starts[0], params), steps
 
         def generation(state: Any, key: jax.Array) -> tuple[Any, None]:

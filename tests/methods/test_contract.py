@@ -19,6 +19,7 @@ METHODS = [
     enn.BGA(population=33, steps=STEPS, mutation_rate=0.1),
     enn.RGA(population=33, steps=STEPS),
     enn.SA(population=33, steps=STEPS),
+    enn.ES(population=33, steps=STEPS),
     *(method(steps=STEPS) for method in (enn.SD, enn.SDM, enn.CG, enn.LM, enn.Optax)),
     enn.LM(steps=STEPS, decay="evidence"),
     enn.Memetic(population=3, steps=STEPS, refine_steps=3, patience=STEPS + 1),

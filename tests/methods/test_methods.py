@@ -75,7 +75,7 @@ def test_sa_accepts_uphill_moves_at_the_metropolis_rate():
     assert np.mean(after.chains.loss > before) == pytest.approx(np.exp(-0.4 / 0.5), abs=0.03)
 
 
-@pytest.mark.parametrize("method", [enn.RGA(), enn.SA()], ids=lambda method: method.name)
+@pytest.mark.parametrize("method", [enn.RGA(), enn.SA(), enn.ES()], ids=lambda method: method.name)
 def test_searches_solve_xor_alone(method):
     assert enn.train(*XOR, hidden=4, stages=method).loss < 1e-4
 
@@ -104,7 +104,7 @@ def test_bga_goes_on_shrinking_a_network_that_meets_the_tolerance():
     assert run.model.n_weights <= 4 < run.history.n_weights[first]
 
 
-@pytest.mark.parametrize("method", [enn.BGA, enn.RGA, enn.SA])
+@pytest.mark.parametrize("method", [enn.BGA, enn.RGA, enn.SA, enn.ES])
 @pytest.mark.parametrize("population", [1, 2, 3])
 def test_tiny_populations_work(method, population):
     run = enn.train(*curve(), hidden=4, stages=method(population=population))

@@ -27,7 +27,7 @@ def in_numpy(predictions, targets):
     )
 
 
-@pytest.mark.parametrize("method", [enn.BGA, enn.RGA, enn.SA, enn.SD, enn.SDM, enn.CG, enn.Optax])
+@pytest.mark.parametrize("method", [enn.BGA, enn.RGA, enn.SA, enn.ES, enn.SD, enn.SDM, enn.CG, enn.Optax])
 def test_a_loss_in_the_users_units_works_with_every_method_that_can_use_it(method):
     targets = 5000 + 1000 * y
     run = enn.train(X, targets, hidden=4, stages=method(), loss=absolute)
@@ -51,7 +51,7 @@ def test_a_weighted_pinball_loss_finds_the_weighted_quantile():
 @pytest.mark.parametrize("loss", [misses, in_numpy, lambda p, t: jnp.abs(jnp.round(p) - t)])
 @pytest.mark.parametrize("method", [enn.SD, enn.SDM, enn.CG, enn.Optax, enn.LM])
 def test_a_loss_without_a_gradient_is_refused_by_refiners(loss, method):
-    with pytest.raises(ValueError, match=f"{method.__name__} .* Use BGA, RGA or SA"):
+    with pytest.raises(ValueError, match=f"{method.__name__} .* Use ES, BGA, RGA or SA"):
         enn.train(X, y, hidden=4, stages=[enn.RGA(), method()], loss=loss)
 
 

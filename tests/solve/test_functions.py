@@ -49,6 +49,7 @@ METHODS = [
         enn.BGA(),
         enn.RGA(),
         enn.SA(),
+        enn.ES(),
         enn.SD(),
         enn.SDM(),
         enn.CG(),
