@@ -68,6 +68,10 @@ def migrated_file(header: dict, arrays: Arrays, call: dict[str, str]) -> tuple[d
             saved = {f"stage {position}'s decay": "None", f"stage {position}'s solver": "cholesky"} | saved
     if call["stages"] == "the default" and _DEFAULT_STAGES.items() <= saved.items():
         saved = {name: value for name, value in saved.items() if not name.startswith("stage")}
+    if saved["call"] == "fit":  # It had none of these options.
+        saved |= {"log": "auto", "split": "auto"} | dict.fromkeys(
+            ["max_error", "max_weights", "start"], "None"
+        )
     if saved["call"] == "sweep":
         saved["folds"] = saved["folds"].split()[0]
     if saved["call"] == "grow":

@@ -136,7 +136,7 @@ class CrossValidation:
         """By what factor the loss of the best of many candidates may be too low, for want of clusters."""
         if self.clusters.kind == "rows":  # Here the folds' shorter tables make up for it.
             return 1.0
-        return 1 + self.noise(predictions, self.targets) / (self.loss(predictions) or 1)
+        return 1 + 2 * self.noise(predictions, self.targets) / (self.loss(predictions) or 1)
 
     def training_loss(self, network: Network, most_rows: int = 2000) -> float:
         rows = slice(None, None, len(self.rows) // most_rows + 1)

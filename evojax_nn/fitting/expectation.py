@@ -38,7 +38,10 @@ def expectation(
     share = (weights @ np.square(misfits)) / (weights @ np.square(residuals) + 1e-300)
     # No model is better on new rows than on its own. One that was shrunk is unlike its counterparts on the
     # folds, and if its own misfit is most of its error, that shows where the error lies.
-    residuals = np.where(share > (0.5 if is_shrunk else 1), misfits / np.sqrt(share.clip(1e-9, 1)), residuals)
+    n_rows = validation.clusters.count
+    optimism = (n_rows + scored.n_weights) / max(n_rows - scored.n_weights, 1)  # By Akaike's final error.
+    inflation = np.minimum(1 / share.clip(1e-9, 1), optimism)
+    residuals = np.where(share > (0.5 if is_shrunk else 1), misfits * np.sqrt(inflation), residuals)
     gap_ratios = _if_notable(np.sqrt(1 + scored.gap / (weights @ np.square(residuals) + 1e-30)))
     calibration = calibrator(scored.networks, residuals, gap_ratios.max())
 

@@ -18,7 +18,13 @@ from evojax_nn.engine.controls import Controls
 from evojax_nn.fitting.cross_validation import CrossValidation
 from evojax_nn.fitting.ensemble import best_recipes, ensemble_of
 from evojax_nn.fitting.logarithms import named_logarithms
-from evojax_nn.fitting.preparation import FEWEST_KERNEL_ROWS, MOST_KERNEL_INPUTS, Prepared, prepare
+from evojax_nn.fitting.preparation import (
+    FEWEST_KERNEL_ROWS,
+    MOST_KERNEL_INPUTS,
+    Prepared,
+    prepare,
+    unprepared,
+)
 from evojax_nn.fitting.recipes import EFFORTS, Limits, recipe_from, recipes_for
 from evojax_nn.fitting.result import Fit
 from evojax_nn.fitting.search import ERROR_RATIOS, Search
@@ -94,7 +100,10 @@ def fit(
     )
 
     with blas.one_thread():  # The host's matrices are small, and their rounding must not depend on the cores.
-        prepared = prepare(given, split, logged, budget, may_log_targets=not limits.bound_the_error)
+        if stored := controls.stored_clusters(given):
+            prepared = unprepared(given, stored, budget)
+        else:
+            prepared = prepare(given, split, logged, budget, may_log_targets=not limits.bound_the_error)
         clusters, data = _enough(prepared), prepared.data
         folds = deal(data, clusters.shuffled_ids(seed), budget.n_folds(len(data), limits))
         if limits.tolerance is None and limits.max_error is not None:
@@ -109,16 +118,12 @@ def fit(
             (),
             **fingerprints(given),
             **own,
+            **({"folds": fingerprint.of_arrays(folds)} if stored else {}),
             max_hidden=limits.max_hidden,
             max_weights=limits.max_weights,
             groups=None if groups is None else fingerprint.of_arrays(given.groups),
             start=start and fingerprint.of_arrays(start.networks[0].weights),
         )
-        if (saved := controls.checkpoint) and saved.old_runs:
-            is_same = (
-                saved.old_runs.call["folds"] == fingerprint.of_arrays(folds) and not prepared.logged.any()
-            )
-            saved.old_runs = saved.old_runs if is_same else None  # Or they would have seen held-out rows.
         return _fitted(Search(problem, recipes, folds, budget, limits, seed, controls), prepared, clusters)
 
 

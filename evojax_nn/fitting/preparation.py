@@ -70,6 +70,18 @@ def prepare(
     return Prepared(data, clusters, chosen, kernel, np.setdiff1d(given.rows, data.rows, True), notes)
 
 
+def unprepared(data: Dataset, clusters: Clusters, effort: Effort) -> Prepared:
+    """The table as the runs in a checkpoint of format 1 saw it, so that they can be kept."""
+    plain, kernel = np.zeros(data.inputs.n_columns + data.targets.n_columns, bool), None
+    if not data.targets.coding.has_levels:
+        kernel = _tuned(data, np.random.default_rng(0).permutation(len(data)), plain, effort, False)[1]
+    note = (
+        "This fit began in release 0.1.0, so it has not looked for replicates, series, wrong cells or "
+        "logarithms, and its stated error may be too low. Fit again with a new checkpoint to get those."
+    )
+    return Prepared(data, clusters, plain, kernel, np.zeros(0, int), [note])
+
+
 def _without_replicates(order: np.ndarray, clusters: Clusters) -> np.ndarray:
     """Replicates agree more closely than the noise between settings, which the kernel must not miss."""
     if clusters.kind in ("groups", "blocks") or not FEWEST_KERNEL_ROWS <= clusters.count < len(order):
