@@ -1,21 +1,21 @@
 """Targets that are gross errors, such as a slipped decimal point or a sentinel."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy.spatial import KDTree
 
-from evojax_nn.fitting.gaussian_process import GaussianProcess
+from evojax_nn.fitting.gaussian_process import GaussianProcess, Kernel
 
-# In robust standard deviations of the residuals. Ordinary noise reaches neither, even with a long tail.
+# In robust standard deviations of the residuals. Ordinary noise seldom reaches any of these.
 GROSS, UNUSUAL = 10.0, 4.0
-# The same among a row's neighbours alone, since the noise may be larger there.
-LOCALLY_GROSS, NEIGHBOURS = 7.0, 16
+# An outlier's residual is also this many times the largest among that many neighbours.
+LOCALLY_GROSS, NEIGHBOURS = 5.0, 16
 # In standard deviations of the target. A smaller slip cannot steer the fit, however exact the table is.
 SMALLEST_SLIP = 0.05
 # With more such rows than this, they are the table's own noise.
 MOST_SHARE = 0.1
 FEWEST_ROWS, FLANKS, ROUNDS = 20, 4, 3
-# Below this robust deviation a table counts as free of noise, and the faintest flank shows a peak.
-NOISELESS = 0.005
 
 
 def find_outliers(table: GaussianProcess, order: np.ndarray, n_tuning: int, n_fitted: int) -> np.ndarray:
@@ -27,40 +27,57 @@ def find_outliers(table: GaussianProcess, order: np.ndarray, n_tuning: int, n_fi
     is_suspect = np.zeros(table.targets.shape, bool)
     if len(order) < FEWEST_ROWS:
         return is_suspect
-    process = table
     for _ in range(ROUNDS):  # A large outlier hides smaller ones, and makes its neighbours look bad.
         trusted = order[~is_suspect[order].any(axis=1)]
-        residuals, scores = _residuals(process, trusted[:n_fitted])
+        residuals, scores = _residuals(table, trusted[:n_fitted])
         spread = np.maximum(table.targets[trusted].std(axis=0), 1e-12)
         is_gross = (scores > GROSS) & (np.abs(residuals) > SMALLEST_SLIP * spread)
         if is_gross.any(axis=1).mean() > MOST_SHARE and not is_suspect.any():
             is_gross &= scores >= np.quantile(scores.max(axis=1), 1 - MOST_SHARE)
         if np.array_equal(is_gross, is_suspect) or is_gross.any(axis=1).mean() > 2 * MOST_SHARE:
             break
-        is_suspect, kept = is_gross, order[~is_gross[order].any(axis=1)]
-        # The outliers have bent both the standardisation and the kernel.
-        targets = (table.targets - table.targets[kept].mean(axis=0)) / np.maximum(
-            table.targets[kept].std(axis=0), 1e-12
-        )
-        table = GaussianProcess(
-            table.kernel.typical(table.kernel.frequencies > 0), table.inputs, targets, table.weights
-        )
-        table = process = GaussianProcess(
-            table.take(kept[:n_tuning]).tuned().kernel, table.inputs, targets, table.weights
-        )
+        is_suspect = is_gross
+        table = _retuned(table, order[~is_gross[order].any(axis=1)][:n_tuning])
     is_suspect &= is_gross
     if not is_suspect.any() or is_gross.any(axis=1).mean() > MOST_SHARE:
         return np.zeros_like(is_suspect)
 
-    rows, places = np.flatnonzero(is_suspect.any(axis=1)), table.inputs * table.kernel.frequencies
-    places = places[:, table.kernel.frequencies > 0]
-    near = KDTree(places).query(places[rows], NEIGHBOURS + 1)[1]
-    near = np.array([own[own != row][:NEIGHBOURS] for row, own in zip(rows, near, strict=True)])
-    is_suspect[rows] &= np.abs(residuals[rows]) > LOCALLY_GROSS * _deviation(residuals[near.T])
-    near = near[:, :FLANKS]
-    is_flank = (scores[near] > UNUSUAL) & (np.sign(residuals[near]) == np.sign(residuals[rows, None]))
-    is_suspect[rows] &= is_flank.sum(axis=1) < np.where(_deviation(residuals) < NOISELESS, 1, 2)
+    # The kernel knows only the inputs that matter away from a peak, so nearness is judged without it too.
+    is_used = table.kernel.frequencies > 0
+    for scales in (is_used, table.kernel.frequencies):
+        if len(rows := np.flatnonzero(is_suspect.any(axis=1))):
+            places = (table.inputs * scales)[:, is_used]
+            near = KDTree(places).query(places[rows], NEIGHBOURS + 1)[1]
+            near = np.array([own[own != row][:NEIGHBOURS] for row, own in zip(rows, near, strict=True)])
+            is_suspect = _isolated(is_suspect, residuals, rows, near)
     return is_suspect
+
+
+def _isolated(is_suspect: np.ndarray, residuals: np.ndarray, rows: np.ndarray, near: np.ndarray) -> np.ndarray:
+    """The suspects that no peak, step or noisy region explains. `near` lists the neighbours of `rows`."""
+    flanks, sizes, deviation = near[:, :FLANKS], np.abs(residuals), _deviation(residuals)
+    is_alike = np.sign(residuals[flanks]) == np.sign(residuals[rows, None])
+    # Slips are scattered over the table, while the rows of a peak are each other's neighbours.
+    has_company = (is_suspect[flanks] & is_alike).any(axis=1)
+    by_chance = FLANKS * len(rows) / len(residuals)
+    is_peak = has_company & (has_company[is_suspect[rows]].mean() > min(3 * by_chance, 0.6))
+    # A flank far above the noise shows that the function itself rises there, however faint it is.
+    is_flank = is_alike & ~is_suspect[flanks] & (sizes[flanks] > GROSS * deviation)
+    is_peak |= is_flank.any(axis=1)
+    is_suspect[rows] &= ~is_peak
+    while True:  # A row that is cleared can explain its neighbours in turn.
+        largest = np.where(is_suspect[near], 0, sizes[near]).max(axis=1)
+        if not (is_explained := is_suspect[rows] & (sizes[rows] < LOCALLY_GROSS * largest)).any():
+            return is_suspect
+        is_suspect[rows] &= ~is_explained
+
+
+def _retuned(table: GaussianProcess, rows: np.ndarray) -> GaussianProcess:
+    """Standardised and tuned on those rows alone, since outliers bend both."""
+    own = table.targets[rows]
+    targets = (table.targets - own.mean(axis=0)) / np.maximum(own.std(axis=0), 1e-12)
+    table = replace(table, kernel=Kernel.typical(table.kernel.frequencies > 0), targets=targets)
+    return replace(table, kernel=table.take(rows).tuned().kernel)
 
 
 def _residuals(table: GaussianProcess, fitted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

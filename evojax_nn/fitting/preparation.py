@@ -55,7 +55,7 @@ def prepare(
     plain = np.zeros(data.inputs.n_columns + data.targets.n_columns, bool)
     chosen, kernel = plain if logged is None else logged, None
     for is_last in (False, True):  # Outliers have a say in the logarithms, so those are chosen again.
-        clusters = find_clusters(data, split, effort.folds)
+        clusters = _at_least_two(find_clusters(data, split, effort.folds))
         if data.targets.coding.has_levels:
             break
         order = np.random.default_rng(0).permutation(len(data))
@@ -79,7 +79,15 @@ def unprepared(data: Dataset, clusters: Clusters, effort: Effort) -> Prepared:
         "This fit began in release 0.1.0, so it has not looked for replicates, series, wrong cells or "
         "logarithms, and its stated error may be too low. Fit again with a new checkpoint to get those."
     )
-    return Prepared(data, clusters, plain, kernel, np.zeros(0, int), [note])
+    return Prepared(data, _at_least_two(clusters), plain, kernel, np.zeros(0, int), [note])
+
+
+def _at_least_two(clusters: Clusters) -> Clusters:
+    if clusters.count > 1:
+        return clusters
+    if clusters.kind == "groups":
+        raise ValueError("fit needs at least 2 groups, to hold one out. There is 1.")
+    return Clusters(np.arange(len(clusters.ids)), "rows")  # No network can tell these rows apart.
 
 
 def _without_replicates(order: np.ndarray, clusters: Clusters) -> np.ndarray:

@@ -56,6 +56,8 @@ def test_slips_are_found_and_neither_a_peak_nor_growing_noise_is_taken_for_one(s
     slipped[rows] *= [10, 0.1, 10, -50]
     assert prepared(X, slipped).suspect_rows.tolist() == rows.tolist()
     assert not len(prepared(X, law + 0.2 * 5 ** X[:, 0] * rng.normal(size=150)).suspect_rows)
+    peak, step = 3 * np.exp(-np.square(X - 0.2).sum(axis=1) / 0.02), X.sum(axis=1) > 0.3
+    assert not any(len(prepared(X, X[:, 0] + feature).suspect_rows) for feature in (peak, step))
     line = np.linspace(0, 1, 100)
     resonance = line + 1 / (1 + ((line - rng.uniform(0.2, 0.8)) / 0.005) ** 2)
     assert not len(prepared(line, resonance).suspect_rows)

@@ -1,0 +1,60 @@
+"""Checks of the arguments that only `fit` has."""
+
+from typing import Any
+
+import numpy as np
+
+from evojax_nn.core.settings import MAX_COUNT, Number
+from evojax_nn.data.dataset import Dataset
+from evojax_nn.fitting.logarithms import named_logarithms
+from evojax_nn.fitting.recipes import Limits
+from evojax_nn.model import Model
+from evojax_nn.network.architecture import Architecture
+from evojax_nn.problem.options import as_tolerance
+
+MAX_COLUMNS, MAX_OUTPUTS = 20_000, 200
+_MAX_HIDDEN = Number(0, 4096, "None or a whole number from 0 to 4,096", whole=True, optional=True)
+
+
+def linear_architecture(data: Dataset, start: Model | None) -> Architecture:
+    sizes = data.inputs.n_columns, data.targets.n_columns
+    if sizes[0] > MAX_COLUMNS or sizes[1] > MAX_OUTPUTS:
+        raise ValueError(
+            f"fit is limited to {MAX_COLUMNS:,} inputs and {MAX_OUTPUTS} outputs, and this table has "
+            f"{sizes[0]:,} and {sizes[1]:,}. Use fewer, or `train` with CG."
+        )
+    if len(data) < 2:
+        raise ValueError("fit needs at least 2 rows, to hold one out. X has 1 sample.")
+    if start and start.networks[0].architecture.output != "linear":
+        raise ValueError("fit needs a start with a linear output. Go on from this one with `train`.")
+    return start.networks[0].architecture.with_hidden(()) if start else Architecture(sizes)
+
+
+def checked_limits(
+    data: Dataset, max_hidden: Any, max_weights: Any, tolerance: Any, max_error: Any
+) -> Limits:
+    has_classes, n_outputs = data.targets.coding.has_levels, data.targets.n_columns
+    if has_classes and max_error is not None:
+        raise ValueError("max_error is for numeric targets. For classes, tolerance limits the log loss.")
+    fewest = Number(
+        n_outputs, MAX_COUNT, f"None or a whole number of at least {n_outputs}", whole=True, optional=True
+    )
+    return Limits(
+        _MAX_HIDDEN.checked("max_hidden", max_hidden),
+        fewest.checked("max_weights", max_weights),
+        as_tolerance(tolerance, 1 if has_classes else n_outputs, 0),
+        as_tolerance(max_error, n_outputs, 0, "max_error"),
+    )
+
+
+def fixed_logarithms(data: Dataset, log: Any, start: Model | None) -> np.ndarray | None:
+    """The logarithms that the user or the start has decided on. None leaves them to the data."""
+    named = named_logarithms(log, data)
+    if start is None:
+        return named
+    if named is not None:
+        raise ValueError("A start keeps its own logarithms. Leave log out.")
+    # A logged input may have gone below its floor, where the start has no plain logarithm.
+    inputs = start.schema.input_scaling.logged & (data.inputs.values.min(axis=0) > 0)
+    start.schema.target_scaling.apply(data.targets.values)  # This refuses a target that has no logarithm.
+    return np.concatenate([inputs, start.schema.target_scaling.logged])
