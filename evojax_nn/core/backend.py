@@ -71,7 +71,7 @@ def current_device() -> Any:
             "This process was forked from one that had already trained. JAX's threads do not survive a fork, "
             "so training would hang. Start workers with multiprocessing.get_context('spawn')."
         )
-    chosen = jax.config.values["jax_default_device"]
+    chosen = jax.default_device.value
     return jax.local_devices(backend=chosen)[0] if chosen is None or isinstance(chosen, str) else chosen
 
 

@@ -14,6 +14,7 @@ import numpy as np
 
 from evojax_nn.core.arrays import Arrays
 from evojax_nn.core.status import Status
+from evojax_nn.engine import transfer
 from evojax_nn.engine.layout import MAX_CHUNK_STEPS, Layout
 from evojax_nn.engine.pool import Pool
 from evojax_nn.engine.program import Program, program_for
@@ -74,7 +75,9 @@ class Queue:
             started, is_warm = perf_counter(), program.is_compiled
             with self._settings():
                 states, records = program(tables, jobs, batch.states)
-                news = jax.device_get((states.step, states.status, states.best[:2], records))
+                news = transfer.fetch(
+                    (states.step, states.status, states.best[:2], records), self.layout.backend
+                )
             return states, news, perf_counter() - started if is_warm else None
 
         return batch, advance

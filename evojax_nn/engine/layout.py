@@ -39,7 +39,7 @@ class Layout:
     @classmethod
     def of(cls, backend: Backend, max_runs: int | None, history: bool) -> "Layout":
         device = current_device()
-        is_shared = max_runs is None and jax.config.values["jax_default_device"] is None
+        is_shared = max_runs is None and jax.default_device.value is None
         devices = tuple(jax.local_devices()) if is_shared else (device,)
         return cls(
             backend, devices, max_runs, history * (MAX_CHUNK_STEPS if max_runs == 1 else BATCH_HISTORY)

@@ -24,6 +24,7 @@ from evojax_nn.network.objective import NetworkObjective
 
 # A program holds up to a thousand memory maps until it is dropped, and Linux allows a process 65,530.
 MAX_PROGRAMS = 40
+MAX_KEPT_BYTES = 2**20
 
 
 class Jobs(NamedTuple):
@@ -46,6 +47,7 @@ class Program:
     def __init__(self, layout: Layout, shapes: tuple[NetworkObjective, Jobs]) -> None:
         self.layout, self._shapes = layout, shapes
         self._executable: Any = None
+        self._kept_states: LoopState | None = None
         self._lock = threading.Lock()
         # Jitted, so that it is traced only once. JAX keeps a trace as long as its function lives.
         self._begin = jax.jit(partial(_begin))
@@ -59,7 +61,7 @@ class Program:
         with self._lock:
             if self._executable is None and self._entry and (stored := cache.read(self._entry)):
                 self._executable = self._loaded(*stored)
-            states = self.blank_states() if states is None else states
+            states = self._first_states() if states is None else states
             if layout.is_sharded:
                 jobs, states = layout.placed((jobs, states), "runs")
             elif layout.backend.is_accelerator:
@@ -72,6 +74,13 @@ class Program:
         """Zeros in the shape of the slots' states, for a batch in which no run has begun."""
         forms, structure = self._state_forms
         return structure.unflatten(transfer.zeros(forms, self.layout.backend))
+
+    def _first_states(self) -> LoopState:
+        """Small ones stay on the device, since copying each leaf again is much of a short call's time."""
+        states = self._kept_states or self.blank_states()
+        if not self._kept_states and sum(leaf.nbytes for leaf in jax.tree.leaves(states)) <= MAX_KEPT_BYTES:
+            self._kept_states = states if self.layout.is_sharded else jax.device_put(states)
+        return states
 
     @cached_property
     def _options(self) -> dict[str, Any]:

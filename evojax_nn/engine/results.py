@@ -43,8 +43,9 @@ class Results:
 
     def __getitem__(self, runs: slice) -> "Results":
         """Neighbouring runs. Their columns are views, and nothing is copied."""
-        history = self.history()
-        if history and runs.stop - runs.start < len(self):
+        if runs.stop - runs.start == len(self):
+            return self
+        if history := self.history():
             steps = slice(*np.searchsorted(history["run"], [runs.start, runs.stop]))
             history = {name: column[steps] for name, column in history.items()}
             history["run"] = history["run"] - runs.start
@@ -63,16 +64,19 @@ class Results:
 
     def record(self, runs: np.ndarray, position: int, n_steps: np.ndarray, records: Record) -> None:
         """Add each run's first `n_steps` records to the history."""
+        order = runs.argsort()
+        runs, n_steps = runs[order], n_steps[order]
         taken = np.arange(records.n_weights.shape[1]) < n_steps[:, None]
-        columns = {name: column[taken] for name, column in records._asdict().items() if column is not None}
+        columns = {
+            name: column[order][taken] for name, column in records._asdict().items() if column is not None
+        }
         self._history.append(
             {"run": runs.repeat(n_steps), "stage": np.full(n_steps.sum(), position), **columns}
         )
-        self._history.append({})  # An empty last piece marks the history as not yet sorted.
 
     def history(self) -> Arrays:
         """A row for each step, by run and then in order. It has no columns if nothing was recorded."""
-        if len(self._history) > 1:
+        if len(self._history) > 1:  # Each piece is sorted in itself.
             pieces = [piece for piece in self._history if piece]
             joined = {name: np.concatenate([piece[name] for piece in pieces]) for name in pieces[0]}
             order = np.argsort(joined["run"], kind="stable")

@@ -38,6 +38,11 @@ def send(tree: Tree) -> Tree:
     return jax.tree.unflatten(structure, leaves)
 
 
+def fetch(tree: Tree, backend: Backend) -> Tree:
+    """`tree` on the host. An accelerator starts all of its copies before it waits for any."""
+    return jax.device_get(tree) if backend.is_accelerator else jax.tree.map(np.asarray, tree)
+
+
 def forms_of(arrays: Iterable[Any]) -> Forms:
     return tuple((array.shape, array.dtype) for array in arrays)
 

@@ -13,6 +13,8 @@ GROSS, UNUSUAL = 10.0, 4.0
 LOCALLY_GROSS, NEIGHBOURS = 5.0, 16
 # In standard deviations of the target. A smaller slip cannot steer the fit, however exact the table is.
 SMALLEST_SLIP = 0.05
+# Beyond this many of those, two rows side by side are likelier to be two slips than a peak.
+TOWERING = 10.0
 # With more such rows than this, they are the table's own noise.
 MOST_SHARE = 0.1
 FEWEST_ROWS, FLANKS, ROUNDS = 20, 4, 3
@@ -53,12 +55,14 @@ def find_outliers(table: GaussianProcess, order: np.ndarray, n_tuning: int, n_fi
     return is_suspect
 
 
-def _isolated(is_suspect: np.ndarray, residuals: np.ndarray, rows: np.ndarray, near: np.ndarray) -> np.ndarray:
+def _isolated(
+    is_suspect: np.ndarray, residuals: np.ndarray, rows: np.ndarray, near: np.ndarray
+) -> np.ndarray:
     """The suspects that no peak, step or noisy region explains. `near` lists the neighbours of `rows`."""
     flanks, sizes, deviation = near[:, :FLANKS], np.abs(residuals), _deviation(residuals)
     is_alike = np.sign(residuals[flanks]) == np.sign(residuals[rows, None])
     # Slips are scattered over the table, while the rows of a peak are each other's neighbours.
-    has_company = (is_suspect[flanks] & is_alike).any(axis=1)
+    has_company = (is_suspect[flanks] & is_alike).sum(axis=1) >= np.where(sizes[rows] > TOWERING, 2, 1)
     by_chance = FLANKS * len(rows) / len(residuals)
     is_peak = has_company & (has_company[is_suspect[rows]].mean() > min(3 * by_chance, 0.6))
     # A flank far above the noise shows that the function itself rises there, however faint it is.
