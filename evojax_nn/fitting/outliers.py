@@ -69,9 +69,12 @@ def _isolated(
     is_flank = is_alike & ~is_suspect[flanks] & (sizes[flanks] > GROSS * deviation)
     is_peak |= is_flank.any(axis=1)
     is_suspect[rows] &= ~is_peak
-    while True:  # A row that is cleared can explain its neighbours in turn.
-        largest = np.where(is_suspect[near], 0, sizes[near]).max(axis=1)
-        if not (is_explained := is_suspect[rows] & (sizes[rows] < LOCALLY_GROSS * largest)).any():
+    while True:  # A row that is cleared explains its neighbours in turn, and smaller residuals anywhere.
+        trusted = np.where(is_suspect, 0, sizes)
+        ordinary = np.maximum(
+            LOCALLY_GROSS * trusted[near].max(axis=1), np.minimum(trusted.max(axis=0), TOWERING)
+        )
+        if not (is_explained := is_suspect[rows] & (sizes[rows] < ordinary)).any():
             return is_suspect
         is_suspect[rows] &= ~is_explained
 

@@ -9,6 +9,7 @@ from sklearn.gaussian_process import GaussianProcessRegressor, kernels
 from evojax_nn.data.clusters import Clusters
 from evojax_nn.data.dataset import Dataset
 from evojax_nn.data.table import as_table
+from evojax_nn.engine import blas
 from evojax_nn.fitting.cross_validation import CrossValidation, ScoredModel
 from evojax_nn.fitting.ensemble import best_recipes
 from evojax_nn.fitting.gaussian_process import GaussianProcess, Kernel
@@ -43,6 +44,7 @@ def test_the_gaussian_process_agrees_with_scikit_learn_and_with_differences(is_s
     np.testing.assert_allclose(ours._gradient(), differences, rtol=1e-4)
 
 
+@blas.one_thread()
 def prepared(X, y):
     return prepare(Dataset.checked(as_table(X, "X"), as_table(y, "y")), "auto", None, EFFORTS["quick"], True)
 
