@@ -9,7 +9,7 @@ from report import parser_for, write_tables
 
 GENERATED = (field.field_cases, surrogates.simulators)
 PARTS = (
-    *(tables.accuracy, tables.protein),
+    *(tables.accuracy, tables.protein, tables.breeding),
     *(structure.teachers, structure.parity, structure.spirals, structure.classes, structure.equal_time),
     *GENERATED,
 )

@@ -82,6 +82,7 @@ def _added_by_fits(folder: str, shapes: list[tuple[int, int]]) -> list[float]:
 def _fit_many_shapes(count: int) -> Row:
     for index in range(count):
         enn.fit(*generated(64 * (1 + index % 8), 3 + index // 8), effort="quick", progress=False)
+        print(f"After {index + 1} tables, the peak is {peak_megabytes():,.0f} MB.", file=sys.stderr)
     return {"tables": count, "peak MB": peak_megabytes()}
 
 

@@ -1,7 +1,9 @@
 """`enn.fit` on public tables, beside a grid search over MLPs and boosted trees, on the same splits."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -12,6 +14,7 @@ from benchmarks import rivals
 from benchmarks.resources import peak_megabytes
 from benchmarks.tasks import Scope, generated, held_out_rows, table
 from benchmarks.timing import Row, in_new_process, timed
+from evojax_nn.fitting.recipes import EFFORTS
 
 Split = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
 
@@ -71,6 +74,24 @@ def protein(scope: Scope) -> Iterator[Row]:
     if scope.rivals:
         yield {"solver": "grid search"} | _rival(rivals.grid_search, part)
         yield {"solver": "trees"} | _rival(rivals.boosted_trees, part)
+
+
+def breeding(scope: Scope) -> Iterator[Row]:
+    """Normal effort, beside searches that never compete or cross and have an eighth more generations instead.
+
+    Errors are test RMSEs. All figures are geometric means over the tables, on their first five splits.
+    """
+    normal = EFFORTS["normal"]
+    efforts = {"breeding": normal, "longer searches": replace(normal, breeds=False, generations=18)}
+    rows = []
+    for name in (name for name in scope.tables if name != "kin8nm"):
+        for part in splits(scope, name)[:5]:
+            for label, effort in efforts.items():
+                with patch.dict(EFFORTS, normal=effort):
+                    rows.append({"search": label, "table": name} | fitted("normal", part))
+    means = {"model": "mean", "ensemble": "mean", "seconds": "median"}
+    by_table = pd.DataFrame(rows).groupby(["search", "table"]).agg(means)
+    yield from by_table.groupby("search").agg(gmean).reset_index().to_dict("records")
 
 
 def fitted(effort: str, part: Split) -> Row:
