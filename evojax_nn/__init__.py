@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from evojax_nn import plots
     from evojax_nn.core.status import Status
+    from evojax_nn.decide.find import Found, find_inputs
+    from evojax_nn.decide.suggest import suggest
     from evojax_nn.estimator import EvoClassifier, EvoRegressor
     from evojax_nn.fitting.fit import fit
     from evojax_nn.fitting.result import Fit
@@ -30,6 +32,7 @@ __all__ = [
     "EvoClassifier",
     "EvoRegressor",
     "Fit",
+    "Found",
     "Memetic",
     "Model",
     "Optax",
@@ -37,6 +40,7 @@ __all__ = [
     "Solution",
     "Status",
     "Sweep",
+    "find_inputs",
     "fit",
     "grow",
     "least_squares",
@@ -44,6 +48,7 @@ __all__ = [
     "load_sweep",
     "minimize",
     "plots",
+    "suggest",
     "sweep",
     "train",
 ]
@@ -53,6 +58,8 @@ _MODULE_OF = {
     **dict.fromkeys(["BGA", "CG", "ES", "LM", "RGA", "SA", "SD", "SDM", "Memetic", "Optax"], "methods"),
     **dict.fromkeys(["EvoClassifier", "EvoRegressor"], "estimator"),
     **dict.fromkeys(["Solution", "least_squares", "minimize"], "solve"),
+    **dict.fromkeys(["Found", "find_inputs"], "decide.find"),
+    "suggest": "decide.suggest",
     "Model": "model",
     "load": "model",
     "fit": "fitting.fit",

@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
-from benchmarks import field, structure, surrogates, tables
-from benchmarks.formulas import FORMULAS
+from benchmarks import decisions, field, structure, surrogates, tables
+from benchmarks.formulas import FORMULAS, LOCAL
 from benchmarks.tasks import TABLES, Scope
 from report import parser_for, write_tables
 
-GENERATED = (field.field_cases, surrogates.simulators)
+GENERATED = (field.field_cases, surrogates.simulators, decisions.regret, decisions.exploration)
 PARTS = (
     *(tables.accuracy, tables.protein, tables.breeding),
     *(structure.teachers, structure.parity, structure.spirals, structure.classes, structure.equal_time),
@@ -28,9 +28,11 @@ def main() -> None:
     )
     parser.add_argument("--splits", type=int, help="use only each table's first so many")
     parser.add_argument("--alone", action="store_true", help="leave out the grid search and the trees")
-    parser.add_argument("--seeds", type=int, default=Scope.seeds, help="how many for each field case")
     parser.add_argument(
-        "--cases", nargs="+", choices=[*field.CASES, *FORMULAS], default=(), help="measure only these"
+        "--seeds", type=int, default=Scope.seeds, help="how many for each field case and campaign"
+    )
+    parser.add_argument(
+        "--cases", nargs="+", choices=[*field.CASES, *FORMULAS, *LOCAL], default=(), help="measure only these"
     )
     given = parser.parse_args()
     parts = [part for part in PARTS if part.__name__ in given.only]

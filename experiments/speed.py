@@ -3,7 +3,18 @@
 import os
 from pathlib import Path
 
-from benchmarks import command_line, functions, growth, methods, models, quality, resources, shapes, sweeps
+from benchmarks import (
+    command_line,
+    decisions,
+    functions,
+    growth,
+    methods,
+    models,
+    quality,
+    resources,
+    shapes,
+    sweeps,
+)
 from benchmarks.tasks import SHAPES, Scope
 from report import parser_for, write_tables
 
@@ -21,6 +32,7 @@ TABLES = (
         functions.curve_fits,
         functions.cheap_generations,
     ),
+    decisions.inverse_design,
     *(models.predict, models.estimator, models.files, models.report),
     *(command_line.whole_process, command_line.reading),
 )

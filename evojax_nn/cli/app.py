@@ -10,14 +10,16 @@ import typer
 
 from evojax_nn.cli.demo import demo
 from evojax_nn.cli.export import export
+from evojax_nn.cli.find import find
 from evojax_nn.cli.fit import fit
 from evojax_nn.cli.predict import predict
+from evojax_nn.cli.suggest import suggest
 from evojax_nn.cli.terminal import described, say
 
 MISTAKE = 2
 
 app = typer.Typer(add_completion=False, context_settings={"help_option_names": ["-h", "--help"]})
-for command in (demo, fit, predict, export):
+for command in (demo, fit, predict, find, suggest, export):
     app.command()(command)
 
 

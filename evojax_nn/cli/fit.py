@@ -16,17 +16,15 @@ from evojax_nn.cli.wording import rewording, with_lines
 from evojax_nn.core.outputs import REPORT, check_output
 
 
-def _column(*names: str, help: str) -> Any:
-    return Option(*names, metavar="COLUMN", help=help, rich_help_panel="Columns")
-
-
 def _search(*names: str, **settings: Any) -> Any:
     return Option(*names, rich_help_panel="The search", **settings)
 
 
 def fit(
     data: options.Data,
-    target: Annotated[list[str], _column("--target", "-t", help="What to predict. Repeat it for several.")],
+    target: Annotated[
+        list[str], options.column("--target", "-t", help="What to predict. Repeat it for several.")
+    ],
     output: Annotated[Path, Option("--output", "-o", help="Where to save the model, such as model.npz.")],
     effort: options.Effort = "normal",
     ensemble: Annotated[
@@ -35,14 +33,12 @@ def fit(
     report: Annotated[Path | None, Option(help="Also write an HTML page with pictures.")] = None,
     as_json: options.Json = False,
     force: options.Force = False,
-    ignore: Annotated[
-        list[str] | None, _column(help="Not an input, such as a name or a date. Repeatable.")
+    ignore: options.Ignore = None,
+    categorical: options.Categorical = None,
+    group: Annotated[
+        str | None, options.column(help="Rows with one label here are held out together.")
     ] = None,
-    categorical: Annotated[
-        list[str] | None, _column(help="Holds categories, even if they look like numbers. Repeatable.")
-    ] = None,
-    group: Annotated[str | None, _column(help="Rows with one label here are held out together.")] = None,
-    weight: Annotated[str | None, _column(help="How much each row counts.")] = None,
+    weight: Annotated[str | None, options.column(help="How much each row counts.")] = None,
     task: Annotated[
         Literal["regression", "classification"] | None,
         _search(metavar="TASK", help="regression or classification. By default, only text is classes."),
@@ -62,7 +58,7 @@ def fit(
     max_weights: Annotated[int | None, _search(help="The most weights that the model may have.")] = None,
     log: Annotated[
         list[str] | None,
-        _column(help="Fit its logarithm, and no others. Repeatable. By default the data decide."),
+        options.column(help="Fit its logarithm, and no others. Repeatable. By default the data decide."),
     ] = None,
     no_log: Annotated[bool, _search("--no-log", help="Take no logarithms.")] = False,
     split: Annotated[

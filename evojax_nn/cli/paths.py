@@ -17,6 +17,11 @@ def check_outputs(inputs: Mapping[str, Path], outputs: Mapping[str, Path | None]
             taken[role] = path
 
 
+def check_text_suffix(content: str, path: Path | None) -> None:
+    if path and path.suffix.lower() in (".xlsx", ".xls", ".parquet", ".npz"):
+        raise ValueError(f"{content} are written as text, so name the file .csv or .tsv, not {path.suffix}.")
+
+
 def _is_same(first: Path, second: Path) -> bool:
     first, second = resolved(first), resolved(second)
     if first.exists() and second.exists():

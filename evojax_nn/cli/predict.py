@@ -1,28 +1,23 @@
 """`evojax-nn predict`."""
 
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
 import evojax_nn as enn
 from evojax_nn.cli import options
-from evojax_nn.cli.paths import check_outputs
+from evojax_nn.cli.paths import check_outputs, check_text_suffix
 from evojax_nn.cli.terminal import say
 from evojax_nn.core.outputs import check_output
 
 if TYPE_CHECKING:
     from evojax_nn.data.readers.sheet import Sheet
 
-NOT_TEXT = (".xlsx", ".xls", ".parquet", ".npz")
-
 
 def predict(
     model: options.ModelFile,
     data: options.Data,
-    output: Annotated[
-        Path | None, Option("--output", "-o", help="A CSV or TSV file. By default, standard output.")
-    ] = None,
+    output: options.TableOutput = None,
     interval: Annotated[
         float | None,
         Option(metavar="LEVEL", help="Add bounds that hold this share of new targets, such as 0.9."),
@@ -44,14 +39,11 @@ def predict(
 ) -> None:
     """Add a model's predictions to a table. Columns are matched by name, and all of them are kept."""
     check_outputs({"the model": model, "the table": data}, {"the predictions": output})
-    if output and output.suffix.lower() in NOT_TEXT:
-        raise ValueError(
-            f"Predictions are written as text, so name the file .csv or .tsv, not {output.suffix}."
-        )
+    check_text_suffix("Predictions", output)
     if interval is not None and not 0 < interval < 1:
         raise ValueError(f"--interval must be a share between 0 and 1, such as 0.9, not {interval:g}.")
 
-    from evojax_nn.cli.earlier_predictions import predictions_like
+    from evojax_nn.cli.earlier_tables import predictions_like
     from evojax_nn.cli.table_output import write_table
     from evojax_nn.data.readers.roles import read_inputs
     from evojax_nn.data.readers.sheet import Format
@@ -65,12 +57,14 @@ def predict(
     table, X = read_inputs(data, loaded.schema.input_coding, given, drop_missing)
     if output:
         check_output(output, predictions_like(table), force)
-    added = _predictions(loaded, X, interval, probabilities)
+    added = prediction_columns(loaded, X, interval, probabilities)
     say(*table.notes, *_range_note(loaded, table, X))
     write_table(table, added, X.index.to_numpy(), output)
 
 
-def _predictions(model: "enn.Model", X: Any, level: float | None, probabilities: bool) -> dict[str, Any]:
+def prediction_columns(
+    model: "enn.Model", X: Any, level: float | None, probabilities: bool
+) -> dict[str, Any]:
     """The new columns, by name."""
     parts = {"predicted": model.predict(X)}
     if level:

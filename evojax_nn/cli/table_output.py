@@ -24,7 +24,7 @@ _FORMULA = r"^\s*(=|[-+@]+[^-+@])"
 
 def write_table(sheet: Sheet, added: Mapping[str, np.ndarray], rows: np.ndarray, path: Path | None) -> None:
     """Write UTF-8, to standard output if there is no path. The `added` values go in the given `rows`."""
-    sheet, decimal = for_output(sheet), _decimal_mark(sheet)
+    sheet, decimal = for_output(sheet), decimal_mark(sheet)
     names = list(sheet.names if any(sheet.names) else map(sheet.name, range(len(sheet.names))))
     for name in added:
         names.append(_unused(name, names))
@@ -51,12 +51,12 @@ def write_table(sheet: Sheet, added: Mapping[str, np.ndarray], rows: np.ndarray,
 def for_output(sheet: Sheet) -> Sheet:
     """The sheet without its unreadable columns, and with the output's decimal mark in its typed numbers."""
     kept = [column for column in range(len(sheet.names)) if column not in sheet.unreadable]
-    columns = tuple(_with_mark(sheet.columns[column], _decimal_mark(sheet)) for column in kept)
+    columns = tuple(_with_mark(sheet.columns[column], decimal_mark(sheet)) for column in kept)
     names = tuple(sheet.names[column] for column in kept)
     return replace(sheet, names=names, columns=columns, values={}, unreadable={})
 
 
-def _decimal_mark(sheet: Sheet) -> str:
+def decimal_mark(sheet: Sheet) -> str:
     return sheet.decimal or ("," if sheet.separator == ";" else ".")
 
 

@@ -109,10 +109,13 @@ class GaussianProcess:
 
     def variances(self, rows: np.ndarray) -> np.ndarray:
         """How unsure `predict` is, without the noise."""
-        explained = solve_triangular(
+        return np.maximum(1 - np.square(self.whitened(rows)).sum(axis=0), 0)[:, None] * self.amplitudes
+
+    def whitened(self, rows: np.ndarray) -> np.ndarray:
+        """A column for each row. The product of two is the part of their correlation that the data explain."""
+        return solve_triangular(
             self._factor, self.kernel(rows, self.inputs).T, lower=True, check_finite=False
         )
-        return np.maximum(1 - np.square(explained).sum(axis=0), 0)[:, None] * self.amplitudes
 
     def left_out(self) -> tuple[np.ndarray, np.ndarray]:
         """Each row's residual when it alone is left out, and the variance expected of that residual."""

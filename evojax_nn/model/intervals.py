@@ -7,7 +7,10 @@ from statistics import NormalDist
 
 import numpy as np
 
+from evojax_nn.core.settings import Number
 from evojax_nn.network.network import Network, mean_outputs
+
+LEVEL = Number(1e-9, 1 - 1e-9, "a share between 0 and 1, such as 0.9")
 
 
 @dataclass(frozen=True)

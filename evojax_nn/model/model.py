@@ -11,21 +11,19 @@ import numpy as np
 
 import evojax_nn.model.export as formats
 from evojax_nn.core.outputs import PathLike, check_output
-from evojax_nn.core.settings import Number, as_dtype
+from evojax_nn.core.settings import as_dtype
 from evojax_nn.data.coding import printable
 from evojax_nn.data.schema import Schema
 from evojax_nn.model import storage
 from evojax_nn.model.blocks import in_blocks
 from evojax_nn.model.export.record import Record
-from evojax_nn.model.intervals import Calibration, normal_width
+from evojax_nn.model.intervals import LEVEL, Calibration, normal_width
 from evojax_nn.network.host import HOST
 from evojax_nn.network.network import Network
 from evojax_nn.network.probability import all_classes, log_probabilities
 
 if TYPE_CHECKING:
     import jax
-
-_LEVEL = Number(1e-9, 1 - 1e-9, "a share between 0 and 1, such as 0.9")
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -81,7 +79,7 @@ class Model:
 
     def predict_interval(self, X: Any, level: float = 0.9) -> tuple[np.ndarray, np.ndarray]:
         """Lower and upper bounds, shaped as `predict(X)`, that hold a share `level` of new targets."""
-        level = _LEVEL.checked("level", level)
+        level = LEVEL.checked("level", level)
         centre, half = self._spread(X, lambda calibration: (calibration.quantile(level), normal_width(level)))
         is_logged, bounds = self.schema.target_scaling.logged, [centre - half, centre + half]
         with np.errstate(over="ignore"):  # Far outside the data, infinity is the nearest float.

@@ -101,6 +101,11 @@ def friedman(x: ndarray) -> ndarray:
     return 5 * (2 * sin(pi * x[0] * x[1]) + (2 * x[2] - 1) ** 2 + 2 * x[3] + x[4])
 
 
+def ripple(x: ndarray) -> ndarray:
+    """Gramacy and Lee's function, which is flat but for a dip and a peak in one corner."""
+    return x[0] * exp(-(x[0] ** 2) - x[1] ** 2)
+
+
 def _bumps(x: ndarray, heights: list, centres: list, rates: list) -> ndarray:
     return sum(
         height * exp(-np.sum(rate * (x.T - centre) ** 2, axis=1))
@@ -132,3 +137,4 @@ BUMPY = (
     Formula(friedman, [0] * 5, [1] * 5),
 )
 FORMULAS = {formula.function.__name__: formula for formula in (*PHYSICAL, *BUMPY)}
+LOCAL = {"ripple": Formula(ripple, [-2] * 2, [6] * 2)}

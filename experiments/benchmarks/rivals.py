@@ -50,6 +50,17 @@ def gaussian_process(X: np.ndarray, y: np.ndarray) -> Any:
     return max(candidates, key=lambda pipeline: pipeline[-1].log_marginal_likelihood_value_)
 
 
+def matern_process(X: np.ndarray, y: np.ndarray) -> Any:
+    """The usual Gaussian process of Bayesian optimisation, for inputs in the unit cube."""
+    from sklearn.gaussian_process import GaussianProcessRegressor
+    from sklearn.gaussian_process.kernels import ConstantKernel, Matern, WhiteKernel
+
+    shape = Matern(np.ones(X.shape[1]), (1e-2, 1e2), nu=2.5)
+    kernel = ConstantKernel(1, (1e-2, 1e3)) * shape + WhiteKernel(1e-8, "fixed")
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        return GaussianProcessRegressor(kernel, normalize_y=True).fit(X, y)
+
+
 def _regression(estimator: Any, X: np.ndarray, y: np.ndarray) -> Predictor:
     scaled = _fit_standardised(estimator, X, (y - y.mean()) / y.std())
     return lambda rows: estimator.predict(scaled(rows)) * y.std() + y.mean()
