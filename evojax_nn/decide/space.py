@@ -70,9 +70,8 @@ class Space:
         low, high = self.ends
         values = low + points * (high - low)
         values[:, self.logged] = np.exp(values[:, self.logged])
-        values = np.where(
-            points == 0, self.low, np.where(points == 1, self.high, values)
-        )  # Without rounding.
+        # A point on a face gives exactly the bound, with no rounding error.
+        values = np.where(points == 0, self.low, np.where(points == 1, self.high, values))
         values = values.clip(self.low, self.high)
         for column, allowed in self.choices.items():
             values[:, column] = allowed[

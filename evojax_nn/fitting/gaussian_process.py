@@ -112,7 +112,7 @@ class GaussianProcess:
         return np.maximum(1 - np.square(self.whitened(rows)).sum(axis=0), 0)[:, None] * self.amplitudes
 
     def whitened(self, rows: np.ndarray) -> np.ndarray:
-        """A column for each row. The product of two is the part of their correlation that the data explain."""
+        """A column for each row. The product of two is the correlation that the data explain."""
         return solve_triangular(
             self._factor, self.kernel(rows, self.inputs).T, lower=True, check_finite=False
         )

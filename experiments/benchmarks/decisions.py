@@ -1,4 +1,4 @@
-"""`find_inputs` beside differential evolution, and `suggest` beside expected improvement and a fixed design."""
+"""`find_inputs` beside differential evolution, and `suggest` beside other designs of experiments."""
 
 from collections.abc import Callable, Iterator
 from functools import partial
