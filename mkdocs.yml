@@ -33,7 +33,7 @@ nav:
   - command-line.md
   - scikit-learn.md
   - functions.md
-  - Examples: [surrogate.md, matlab.md, papers.md]
+  - Examples: [surrogate.md, line-heating.md, simulator.md, sensor.md, matlab.md, papers.md]
   - Training: [getting-started.md, methods.md, sweeps.md, growth.md, checkpoints.md]
-  - Using a model: [models.md, export.md, pictures.md]
+  - Using a model: [models.md, decisions.md, export.md, pictures.md]
   - Reference: [api.md, accuracy.md, performance.md, gpu.md, architecture.md]

@@ -10,7 +10,7 @@ from helpers import curve
 
 import accuracy
 import evojax_nn as enn
-from benchmarks import field, field_tables, structure
+from benchmarks import decisions, field, field_tables, structure
 from benchmarks.formulas import FORMULAS
 from benchmarks.tasks import Scope
 
@@ -93,3 +93,16 @@ def test_the_script_compares_with_a_gaussian_process_and_keeps_that_for_the_next
     monkeypatch.setattr("sklearn.gaussian_process.GaussianProcessRegressor.fit", None)
     accuracy.main()
     assert json.loads((tmp_path / "accuracy.json").read_text())["simulators"][0]["GP"] == design["GP"]
+
+
+def test_the_benchmarks_of_decisions_run_and_a_campaign_can_only_lower_the_regret():
+    scope = Scope(quick=True, seeds=1, cases=("branin", "ripple"))
+    (regret,), (design,) = decisions.regret(scope), decisions.exploration(scope)
+    first = FORMULAS["branin"].split(10)[1].min() - 0.397887
+    assert (
+        0
+        < min(regret["suggest"], regret["GP with EI"])
+        <= max(regret["suggest"], regret["GP with EI"])
+        <= first
+    )
+    assert 0 < design["suggest, 70%"] < 0.5  # The ripple's height is 0.43.

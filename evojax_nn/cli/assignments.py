@@ -23,7 +23,7 @@ def goals(typed: Sequence[str], names: list[str]) -> dict[str, Any]:
     return {name: own[0] if len(own) == 1 else own for name, own in found.items()}
 
 
-def inputs(bounds: Sequence[str], fixed: Sequence[str], coding: Coding) -> dict[str, dict[str, Any]]:
+def inputs(bounds: Sequence[str], fixed: Sequence[str], coding: Coding) -> dict[str, Any]:
     """The arguments `bounds` and `fixed`. Each --bound on a column of categories allows one more of them."""
     names = list(map(coding.name, range(len(coding.levels))))
     labelled = {name for name, levels in zip(names, coding.levels, strict=True) if levels}

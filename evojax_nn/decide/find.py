@@ -1,6 +1,6 @@
 """`find_inputs`: it checks its arguments, searches, and picks the solutions to report."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -89,33 +89,48 @@ def find_inputs(
     space = space.with_logarithms(schema.input_scaling.logged)
     n, level, seed = N_ROWS.checked("n", n), LEVEL.checked("level", level), SEED.checked("seed", seed)
 
+    rng = np.random.default_rng(seed)
+    if goal.is_batch and not goal.signs.any():
+        values, status = _quickly(model, space, goal, rng)
+    else:
+        values, status = _thoroughly(model, space, goal, n, rng)
+    table = space.table(values)
+    interval = None if model.calibration is None else model.predict_interval(table, level)
+    return Found(space.labelled(values), model.predict(table), interval, status)
+
+
+def _quickly(
+    model: Model, space: Space, goal: Goal, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """One run reaches most wanted values of a batch, so only the others get a thorough search."""
     search = Search(model, space, goal)
-    points = search.run(np.random.default_rng(seed))
+    points = search.run_once(rng)
+    values, status = space.values(points[:, 0]), _status(*search.shortfalls(points)[:2], search.tolerance)
+    if (is_open := status != "reached").any():
+        rest = replace(goal, wanted=goal.wanted[is_open])
+        values[is_open], status[is_open] = _thoroughly(model, space, rest, 1, rng)
+    return values, status
+
+
+def _thoroughly(
+    model: Model, space: Space, goal: Goal, count: int, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """The values and the status of up to `count` solutions, or of the best for each problem of a batch."""
+    search = Search(model, space, goal)
+    points = search.run(rng)
     violations, misses, losses = search.shortfalls(points)
     values = space.values(points.reshape(-1, points.shape[2]))
-    doubts = _doubts(model, space.table(values), goal).reshape(losses.shape)
-    order, is_solution = _ranked(violations, misses, losses, doubts, search.tolerance)
+    order, is_solution = _ranked(violations, misses, losses, search.doubts(points), search.tolerance)
     if goal.is_batch:
         chosen = order[:, 0] + order.shape[1] * np.arange(len(order))
     else:
-        chosen = _distinct(order[0, is_solution[0, order[0]]], space.places(space.rows(values)), n)
-
-    faults = [each.ravel()[chosen] > search.tolerance for each in (violations, misses)]
-    table = space.table(values[chosen])
-    return Found(
-        space.labelled(values[chosen]),
-        model.predict(table),
-        None if model.calibration is None else model.predict_interval(table, level),
-        np.select(faults, ["infeasible", "unreachable"], "reached"),
-    )
+        chosen = _distinct(order[0, is_solution[0, order[0]]], space.places(space.rows(values)), count)
+    return values[chosen], _status(violations, misses, search.tolerance)[chosen]
 
 
-def _doubts(model: Model, table: np.ndarray, goal: Goal) -> np.ndarray:
-    """The standard deviation of the goal's outputs in the network's units, or 0 if the model has none."""
-    if model.calibration is None:
-        return np.zeros(len(table))
-    predictions, stds = (each(table).reshape(len(table), -1) for each in (model.predict, model.predict_std))
-    return np.linalg.norm((stds / model.schema.target_scaling.slopes(predictions))[:, goal.outputs], axis=1)
+def _status(violations: np.ndarray, misses: np.ndarray, tolerance: float) -> np.ndarray:
+    faults = [violations > tolerance, misses > tolerance]
+    return np.select(faults, ["infeasible", "unreachable"], "reached").ravel()
 
 
 def _ranked(

@@ -38,7 +38,7 @@ class Goal:
                 if own not in SIGNS:
                     raise ValueError(f"{label} must be 'min', 'max' or a number, not {own!r}.")
                 signs[output] = SIGNS[own]
-            elif hasattr(own, "__len__") and getattr(own, "ndim", 1):
+            elif hasattr(own, "__len__") and getattr(own, "ndim", None) != 0:
                 values = as_table(own, label, categories=False).values
                 if values.shape[1] != 1 or not len(values):
                     raise ValueError(

@@ -44,9 +44,9 @@ class Refiners:
 
     def __init__(self, model: Model, backend: Backend) -> None:
         self.codes = Record(model.networks, model.schema, model.predict_rows).codes
-        self.dtype = np.dtype(np.float64 if backend.has_float64 else np.float32)
+        self._has_float64 = backend.has_float64
         # In standard deviations of an output, how close counts as equal.
-        self.tolerance = 10 * float(np.sqrt(np.finfo(self.dtype).eps))
+        self.tolerance = 10 * float(np.sqrt(np.finfo("float64" if backend.has_float64 else "float32").eps))
         self._predict, self._scaling = model.to_jax(), model.schema.target_scaling
         self.solve = self._program(least_squares, self._residuals, LM(steps=100), (self.tolerance / 10) ** 2)
         self.descend = self._program(minimize, self._loss, CG(steps=200), None)
@@ -61,7 +61,7 @@ class Refiners:
 
         def refine(points: np.ndarray, task: Task) -> np.ndarray:
             chunks = np.resize(np.arange(len(points)), (-(-len(points) // N_RUNS), N_RUNS))
-            with jax.enable_x64(self.dtype == np.float64):
+            with jax.enable_x64(self._has_float64):
                 parts = [refined(points[runs], Task(*(each[runs] for each in task))) for runs in chunks]
             return np.concatenate(parts, dtype=float)[: len(points)]
 

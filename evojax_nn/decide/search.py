@@ -8,11 +8,11 @@ import numpy as np
 from evojax_nn.core.backend import Backend
 from evojax_nn.decide.goal import Goal, scaled_outputs
 from evojax_nn.decide.refiners import N_RUNS, Refine, Task, refiners_of
-from evojax_nn.decide.space import Space
+from evojax_nn.decide.space import TINY, Space
 from evojax_nn.model import Model
 from evojax_nn.model.blocks import in_blocks
 
-POPULATION = 2048
+POPULATION, SMALL_POPULATION = 2048, 256
 # The problems of a batch share this many runs, but each gets at least the second number.
 BATCH_RUNS, FEWEST_RUNS = 2048, 4
 MUTANTS, GENERATIONS, LEAST_GAIN = 32, 3, 1e-3
@@ -39,17 +39,37 @@ class Search:
             np.stack(np.broadcast_arrays(np.where(np.isnan(wanted), none, wanted), limit), axis=1)[:, None]
             for none, limit in ((-np.inf, low + margin), (np.inf, high - margin))
         )
+        self._is_goal = goal.outputs
         self._is_unused = ~np.isin(np.arange(len(space.low)), model.inputs_used)
 
     def run(self, rng: np.random.Generator) -> np.ndarray:
         """Local solutions of each problem, of which many may be the same."""
-        found = [points := self._refined(self._starts(rng))]
+        n_runs = int(np.clip(BATCH_RUNS // len(self._low), FEWEST_RUNS, N_RUNS))
+        population = self._space.sample(POPULATION // n_runs * n_runs, rng)
+        found = [points := self._refined(self._starts(population, n_runs))]
         for _ in range(GENERATIONS - 1 if self._signs.any() else 0):
             if (mutants := self._better_mutants(points, rng)) is None:
                 break
             found.append(points := self._refined(mutants))
-        # An input that the model ignores must not make one solution look like several.
-        return np.where(self._is_unused, 0.5, np.concatenate(found, axis=1))
+        return self._centred(np.concatenate(found, axis=1))
+
+    def run_once(self, rng: np.random.Generator) -> np.ndarray:
+        """One run for each problem, from a start that is near its goal and that the model is sure of."""
+        population = self._centred(self._space.sample(SMALL_POPULATION, rng))
+        return self._centred(
+            self._refined(self._starts(population, 1, np.log(self.doubts(population) + TINY)))
+        )
+
+    def doubts(self, points: np.ndarray) -> np.ndarray:
+        """The standard deviation of the goal's outputs in the network's units, or 0 if the model has none."""
+        if (model := self._model).calibration is None:
+            return np.zeros(points.shape[:-1])
+        table = self._space.table(self._space.values(points.reshape(-1, points.shape[-1])))
+        predictions, stds = (
+            each(table).reshape(len(table), -1) for each in (model.predict, model.predict_std)
+        )
+        stds = stds / model.schema.target_scaling.slopes(predictions)
+        return np.linalg.norm(stds[:, self._is_goal], axis=1).reshape(points.shape[:-1])
 
     def shortfalls(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Each point's distances from the constraints and from the wanted values, and its signed outputs."""
@@ -57,13 +77,14 @@ class Search:
         distances = np.linalg.norm(self._excess(outputs), axis=-1)
         return distances[..., 1], distances[..., 0], outputs @ self._signs
 
-    def _starts(self, rng: np.random.Generator) -> np.ndarray:
+    def _centred(self, points: np.ndarray) -> np.ndarray:
+        """An input that the model ignores must not make one solution look like several."""
+        return np.where(self._is_unused, 0.5, points)
+
+    def _starts(self, population: np.ndarray, n_runs: int, handicaps: np.ndarray | float = 0) -> np.ndarray:
         """The best of each random group. The best of all would crowd into one basin."""
-        n_runs = int(np.clip(BATCH_RUNS // len(self._low), FEWEST_RUNS, N_RUNS))
-        size = POPULATION // n_runs
-        population = self._space.sample(n_runs * size, rng)
-        outputs = self._outputs(population[None])
-        common = self._losses(outputs, slice(1), np.array([[0], [1]]) * WEIGHTS)[0]
+        size, outputs = len(population) // n_runs, self._outputs(population[None])
+        common = handicaps + self._losses(outputs, slice(1), np.array([[0], [1]]) * WEIGHTS)[0]
         is_wanted = np.isfinite(self._low[0, 0, 0])
         outputs = WEIGHTS[0] * outputs[0][:, is_wanted]
         common += np.square(outputs).sum(axis=1)
@@ -72,7 +93,7 @@ class Search:
             """The squared distances are expanded, and the term that all members share is left out."""
             return (common - 2 * wanted @ outputs.T).reshape(-1, n_runs, size).argmin(axis=2)
 
-        winners = in_blocks(best, WEIGHTS[0] * self._low[:, 0, 0, is_wanted], POPULATION)
+        winners = in_blocks(best, WEIGHTS[0] * self._low[:, 0, 0, is_wanted], len(population))
         return population[winners + size * np.arange(n_runs)]
 
     def _better_mutants(self, points: np.ndarray, rng: np.random.Generator) -> np.ndarray | None:
@@ -85,8 +106,9 @@ class Search:
         losses = self._losses(self._outputs(mutants.reshape(n_problems, -1, n_inputs)))
         losses = losses.reshape(n_problems, n_runs, count)
         losses[..., 0] -= LEAST_GAIN
-        winners = losses.argmin(axis=2)
-        return np.take_along_axis(mutants, winners[..., None, None], 2)[:, :, 0] if winners.any() else None
+        if np.all(losses.min(axis=(1, 2)) == losses[..., 0].min(axis=1)):  # No mutant beats the best run.
+            return None
+        return np.take_along_axis(mutants, losses.argmin(axis=2)[..., None, None], 2)[:, :, 0]
 
     def _refined(self, points: np.ndarray) -> np.ndarray:
         has_ranges = self._is_constrained or np.isfinite(self._low).any()

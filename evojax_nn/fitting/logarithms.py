@@ -128,4 +128,5 @@ def _cost(data: Dataset, logged: np.ndarray, process: GaussianProcess) -> float:
 def _errors(data: Dataset, logged: np.ndarray, process: GaussianProcess) -> np.ndarray:
     """Each target's leave-one-out squared error, in the user's units."""
     predictions = _slopes(data, logged)[0].undo((process.targets - process.left_out()[0]).T)
-    return data.weights @ np.square(predictions - data.targets.values)
+    with np.errstate(over="ignore"):  # The exponential of a wild prediction has an infinite error.
+        return data.weights @ np.square(predictions - data.targets.values)

@@ -41,10 +41,10 @@ def inverse_design(scope: Scope) -> Iterator[Row]:
     for name in ["hartmann"] if scope.quick else MODELLED:
         X, y, *_ = FORMULAS[name].split(60 if scope.quick else 256)
         model = enn.fit(X, y, effort="quick").model
-        yield {"function": name, "weights": model.n_weights, **_against_evolution(model, y, scope)}
+        yield {"function": name, "weights": model.n_weights, **against_evolution(model, y, scope)}
 
 
-def _against_evolution(model: enn.Model, y: np.ndarray, scope: Scope) -> Row:
+def against_evolution(model: enn.Model, y: np.ndarray, scope: Scope) -> Row:
     box, n_seeds = model.schema.input_range.T, scope.count(scope.seeds)
     wanted = np.linspace(*np.quantile(y, [0.05, 0.95]), N_VALUES)
     evolve = partial(optimize.differential_evolution, bounds=box)

@@ -12,6 +12,8 @@ from models import built, calibrated, cases
 from scipy import optimize
 
 import evojax_nn as enn
+from benchmarks import decisions, timing
+from benchmarks.tasks import Scope
 from evojax_nn.cli.app import run
 from evojax_nn.model.intervals import Calibration
 from evojax_nn.network.network import Network
@@ -68,6 +70,12 @@ def test_a_batch_has_a_row_for_each_value_and_marks_those_out_of_reach():
     np.testing.assert_allclose(found.prediction[:300], wanted[:300], atol=2e-7)
     assert found.status.tolist() == ["reached"] * 300 + ["unreachable"] * 3
     assert np.mean(found.inputs[:300, 0] < 0) > 0.8
+
+
+def test_the_benchmark_finds_the_same_minimum_by_differential_evolution(monkeypatch):
+    monkeypatch.setattr(timing, "SETTLING_SECONDS", 0)
+    row = decisions.against_evolution(hill(), height(np.linspace(-3, 3)), Scope(quick=True))
+    assert (row["seeds that match"], row["seeds that beat"], row["reached, %"]) == (2, 0, 100)
 
 
 def test_the_training_range_holds_unless_the_bounds_say_otherwise():
@@ -170,7 +178,9 @@ def command(monkeypatch, capsys):
 def test_the_command_prints_what_the_call_finds_and_keeps_text_as_text(command):
     limits = "--bound", "speed=3:", "--constraint", "cost=:50", "--fix", f"{KIND}==1+1"
     code, output = command("--goal", "DRAG=max", *limits)
-    found = enn.find_inputs(mixed(), {"drag": "max"}, {"speed": (3, None)}, {KIND: "=1+1"}, {"cost": (None, 50)})
+    found = enn.find_inputs(
+        mixed(), {"drag": "max"}, {"speed": (3, None)}, {KIND: "=1+1"}, {"cost": (None, 50)}
+    )
     table = pd.read_csv(io.StringIO(output.out))
     assert (code, set(table[f"'{KIND}"]), set(table.status)) == (0, {"'=1+1"}, {"reached"})
     np.testing.assert_allclose(table[["load", "speed"]], found.inputs[["load", "speed"]])

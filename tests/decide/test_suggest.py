@@ -27,7 +27,9 @@ def process():
     return GaussianProcess(Kernel(np.ones(3), 1e-3), X, y[:, None], np.ones(8))
 
 
-@pytest.mark.parametrize(("goal", "loss"), [("min", np.positive), ("max", np.negative), (2, lambda y: abs(y - 2))])
+@pytest.mark.parametrize(
+    ("goal", "loss"), [("min", np.positive), ("max", np.negative), (2, lambda y: abs(y - 2))]
+)
 def test_the_expected_improvement_is_the_mean_gain_of_random_outcomes(process, goal, loss):
     candidates, draws = 2 * curve(1, rows=6)[0], np.random.default_rng(0).normal(size=200_000)
     outcomes = process.predict(candidates) + np.sqrt(process.variances(candidates)) * draws
@@ -38,7 +40,9 @@ def test_the_expected_improvement_is_the_mean_gain_of_random_outcomes(process, g
 
 def test_the_variance_reduction_is_what_adding_the_row_gives(process):
     references, candidate, weights = curve(1, rows=20)[0], np.full((1, 3), 0.2), np.arange(20.0)
-    after = GaussianProcess(process.kernel, np.vstack([process.inputs, candidate]), np.ones((9, 1)), np.ones(9))
+    after = GaussianProcess(
+        process.kernel, np.vstack([process.inputs, candidate]), np.ones((9, 1)), np.ones(9)
+    )
     shares = [each.variances(references)[:, 0] / each.amplitudes for each in (process, after)]
     worth = acquisition.variance_reduction(process, references, weights)
     assert worth(candidate) == pytest.approx([weights @ (shares[0] - shares[1])])
