@@ -83,7 +83,8 @@ class BGA(PopulationMethod[BGAState]):
     def _breed(self, objective: Prunable, parents: Array, scores: Array, key: Array) -> Array:
         size = self.population
         offsets = noise.integers(key, 0, (2, 2, size), 2 * NEIGHBOURHOOD + 1) - NEIGHBOURHOOD
-        mothers, fathers = take(parents, tournament(scores, (jnp.arange(size)[None, None] + offsets) % size))
+        winners = tournament(scores, (jnp.arange(size)[None, None] + offsets) % size)
+        mothers, fathers = take(parents, winners, objective.backend)
         children = chromosome.cross(
             noise.fold_in(key, 1), mothers, fathers, objective.genes.linkage_groups, self.crossover_rate
         )

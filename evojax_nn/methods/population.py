@@ -65,7 +65,9 @@ def tournament(scores: Array, entrants: Array) -> Array:
     )[2]
 
 
-def take(items: Array, indices: Array) -> Array:
+def take(items: Array, indices: Array, backend: Backend) -> Array:
     """`items[indices]` for valid indices. The barrier stops XLA from working them out again for each gene."""
     settled = lax.optimization_barrier(indices)
-    return items.at[settled].get(mode="promise_in_bounds", wrap_negative_indices=False)
+    taken = items.at[settled].get(mode="promise_in_bounds", wrap_negative_indices=False)
+    # A CPU copies whole rows quickly, but does not vectorise a loop that gathers as it goes.
+    return taken if backend.is_accelerator else lax.optimization_barrier(taken)

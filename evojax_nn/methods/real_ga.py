@@ -60,9 +60,8 @@ class RGA(PopulationMethod[RGAState]):
 
     def _breed(self, objective: Loss, parents: Array, losses: Array, active: Array, key: Array) -> Array:
         size, dtype = self.population, parents.dtype
-        mothers, fathers = take(
-            parents, tournament(losses, noise.integers(key, 1, (ENTRANTS, 2, size), size))
-        )
+        winners = tournament(losses, noise.integers(key, 1, (ENTRANTS, 2, size), size))
+        mothers, fathers = take(parents, winners, objective.backend)
         each_child, each_gene = noise.bits(key, 2, (size, 1)), noise.bits(key, 3, (parents.size,))
         crosses = noise.fraction(each_child, 0, 12, dtype) < self.crossover_rate
         blend = (fathers - mothers) / 2 + noise.fraction(each_child, 12, 10, dtype) * (fathers - parents)

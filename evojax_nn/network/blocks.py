@@ -11,6 +11,7 @@ from evojax_nn.core.arrays import AnyArray
 from evojax_nn.core.backend import Backend
 
 Tree = TypeVar("Tree")
+VECTOR_LANES = 16  # The float32 numbers in a CPU's widest vector.
 
 
 class Rows(NamedTuple):
@@ -29,6 +30,13 @@ def even_blocks(total: int, most: int) -> tuple[int, int]:
 
 def rows_per_block(elements_per_row: int, backend: Backend) -> int:
     return max(backend.block_elements // elements_per_row, 256)
+
+
+def in_whole_vectors(rows: Rows) -> Rows:
+    """With rows of no weight added. A loop with rows left over after its last vector can be twice as slow."""
+    missing = -len(rows.weights) % VECTOR_LANES
+    padded = jax.tree.map(lambda a: jnp.pad(a, [(0, 0)] * (a.ndim - 1) + [(0, missing)]), rows)
+    return lax.optimization_barrier(padded)
 
 
 def sum_over_rows(

@@ -4,11 +4,11 @@ from abc import ABC, abstractmethod
 from functools import partial
 
 import jax
-from jax import Array
+from jax import Array, lax
 
 from evojax_nn.core.arrays import AnyArray
-from evojax_nn.network.blocks import Rows, sum_over_rows
-from evojax_nn.network.device import DeviceNetwork, matmul
+from evojax_nn.network.blocks import VECTOR_LANES, Rows, in_whole_vectors, sum_over_rows
+from evojax_nn.network.device import DeviceNetwork, Fused, matmul
 
 
 class RowLoss(ABC):
@@ -33,6 +33,10 @@ class RowLoss(ABC):
         return sum_over_rows(partial(in_block, weights), rows, network.n_nodes, network.backend)
 
     def _in_block(self, network: DeviceNetwork, weights: Array, block: Rows) -> Array:
-        outputs = network.outputs(weights, block.inputs)
-        # A dot product: as a reduction, XLA's CPU back end runs the fused form six times slower.
-        return matmul(self.by_row(outputs, block.targets), block.weights)
+        is_fused_on_cpu = isinstance(network.arithmetic, Fused) and not network.backend.is_accelerator
+        if not is_fused_on_cpu or len(block.weights) <= VECTOR_LANES:
+            return matmul(self.by_row(network.outputs(weights, block.inputs), block.targets), block.weights)
+        block = in_whole_vectors(block)
+        losses = self.by_row(network.outputs(weights, block.inputs), block.targets) * block.weights
+        # Fused into the sum, the network would run six times slower. A dot product is slow from jax 0.12.
+        return lax.optimization_barrier(losses).sum()
