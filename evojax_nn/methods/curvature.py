@@ -17,12 +17,17 @@ ROUNDINGS = 16
 # A user's problem of up to this many parameters is often one of thousands under `vmap`. LAPACK would take
 # those one at a time, while sums that are written out vectorise across them.
 MAX_UNROLLED = 8
+# A GPU's solver calls return to the host, which keeps a loop out of a CUDA graph. Elimination needs no such
+# call, but it takes a pass over the matrix for each weight.
+MAX_ELIMINATED = 32
 
 
 def solve(objective: LeastSquares, point: Candidate, curvature: Array, ridge: Array, slope: Array) -> Array:
     slope = jnp.where(point.active, slope, 0)
     if curvature.ndim == 2 and len(slope) <= MAX_UNROLLED and not objective.is_standardised:
         return _solve_unrolled(_with_ridge(curvature, ridge, point.active), slope)
+    if curvature.ndim == 2 and objective.backend.is_accelerator and len(slope) <= MAX_ELIMINATED:
+        return _solve_by_elimination(_with_ridge(curvature, ridge, point.active), slope)
     if curvature.ndim == 2:
         return cho_solve((_factor(curvature, ridge, point.active), True), slope)
 
@@ -82,6 +87,15 @@ def _with_ridge(curvature: Array, ridge: Array, active: Array) -> Array:
 def _factor(curvature: Array, ridge: Array, active: Array) -> Array:
     # The transpose of a symmetric matrix is itself, in the column order that LAPACK wants.
     return lax.linalg.cholesky(_with_ridge(curvature, ridge, active).T, symmetrize_input=False)
+
+
+def _solve_by_elimination(matrix: Array, vector: Array) -> Array:
+    """Gauss-Jordan elimination. A positive definite matrix needs no pivoting, and any other gives NaN."""
+    rest, rows = jnp.column_stack([matrix, vector]), jnp.arange(len(vector))[:, None]
+    for k in range(len(vector)):  # Each pass uses up the first column.
+        pivot_row = rest[k : k + 1, 1:] / jnp.where(rest[k, 0] > 0, rest[k, 0], jnp.nan)
+        rest = jnp.where(rows == k, pivot_row, rest[:, 1:] - rest[:, :1] * pivot_row)
+    return rest[:, 0]
 
 
 def _solve_unrolled(matrix: Array, vector: Array) -> Array:

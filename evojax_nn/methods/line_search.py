@@ -1,10 +1,13 @@
 """A line search for the strong Wolfe conditions (Nocedal and Wright, Numerical Optimization, section 3.5)."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import jax.numpy as jnp
 from jax import Array, lax
+from jax.flatten_util import ravel_pytree
 
+from evojax_nn.core.backend import Backend
 from evojax_nn.core.loop import select
 from evojax_nn.core.objective import Loss
 from evojax_nn.methods.gradient import Point
@@ -55,8 +58,21 @@ def line_search(objective: Loss, start: Point, direction: Array, guess: Array) -
     first = _Search(
         start, origin, origin._replace(length=jnp.full_like(guess, jnp.inf)), guess, jnp.int32(MAX_TRIALS)
     )
-    last = lax.while_loop(lambda search: search.trials_left > 0, try_length, first)
+    last = _searched(try_length, first, objective.backend)
     return last.point, last.low.length
+
+
+def _searched(try_length: Callable[[_Search], _Search], first: _Search, backend: Backend) -> _Search:
+    if not backend.is_accelerator:
+        return lax.while_loop(lambda search: search.trials_left > 0, try_length, first)
+    # A GPU spends a launch on copying each array that a loop carries, so they travel as one vector.
+    packed, unpack = ravel_pytree(first)
+    packed = lax.while_loop(
+        lambda vector: unpack(vector).trials_left > 0,
+        lambda vector: ravel_pytree(try_length(unpack(vector)))[0],
+        packed,
+    )
+    return unpack(packed)
 
 
 def _next_length(low: _End, other: _End, extrapolate: Array) -> Array:
