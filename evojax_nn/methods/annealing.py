@@ -74,7 +74,7 @@ class SA(PopulationMethod[SAState]):
         proposal = Proposal(Candidate(chains.weights[best], state.active), chains.loss[best])
 
         sources = jnp.where(for_resampling < self.resampling_rate, best, jnp.arange(self.population))
-        chains = jax.tree.map(lambda leaf: take(leaf, sources, objective.backend), chains)
+        chains = jax.tree.map(lambda leaf: take(leaf, sources), chains)
         sizes = chains.step_size * jnp.exp(LOG_STEP_JITTER * (2 * for_sizing - 1))
         kicks = sizes[:, None] * noise.triangular(noise.bits(key, 2, state.moves.shape), dtype)
         moves = jnp.where(state.active[None], chains.weights + kicks, 0)

@@ -12,7 +12,7 @@ from evojax_nn.core.method import Proposal
 from evojax_nn.core.objective import Candidate, Prunable
 from evojax_nn.core.settings import Count, NonNegative, OptionalProbability, Positive, Probability
 from evojax_nn.methods import chromosome
-from evojax_nn.methods.population import PopulationMethod, take, tournament
+from evojax_nn.methods.population import PopulationMethod, chosen_parents, tournament
 
 # Individuals mate with those this near on a ring. A large early winner then spreads slowly, and small
 # structures elsewhere have time to become good.
@@ -84,7 +84,7 @@ class BGA(PopulationMethod[BGAState]):
         size = self.population
         offsets = noise.integers(key, 0, (2, 2, size), 2 * NEIGHBOURHOOD + 1) - NEIGHBOURHOOD
         winners = tournament(scores, (jnp.arange(size)[None, None] + offsets) % size)
-        mothers, fathers = take(parents, winners, objective.backend)
+        mothers, fathers = chosen_parents(parents, winners, objective.backend)
         children = chromosome.cross(
             noise.fold_in(key, 1), mothers, fathers, objective.genes.linkage_groups, self.crossover_rate
         )

@@ -65,9 +65,13 @@ def tournament(scores: Array, entrants: Array) -> Array:
     )[2]
 
 
-def take(items: Array, indices: Array, backend: Backend) -> Array:
+def take(items: Array, indices: Array) -> Array:
     """`items[indices]` for valid indices. The barrier stops XLA from working them out again for each gene."""
     settled = lax.optimization_barrier(indices)
-    taken = items.at[settled].get(mode="promise_in_bounds", wrap_negative_indices=False)
-    # A CPU copies whole rows quickly, but does not vectorise a loop that gathers as it goes.
-    return taken if backend.is_accelerator else lax.optimization_barrier(taken)
+    return items.at[settled].get(mode="promise_in_bounds", wrap_negative_indices=False)
+
+
+def chosen_parents(population: Array, winners: Array, backend: Backend) -> Array:
+    """A CPU copies whole rows quickly, but does not vectorise a loop that gathers genes as it breeds them."""
+    parents = take(population, winners)
+    return parents if backend.is_accelerator else lax.optimization_barrier(parents)

@@ -10,7 +10,7 @@ from evojax_nn.core.loop import finite_or_worst
 from evojax_nn.core.method import Proposal
 from evojax_nn.core.objective import Candidate, Loss
 from evojax_nn.core.settings import Count, NonNegative, Probability
-from evojax_nn.methods.population import PopulationMethod, take, tournament
+from evojax_nn.methods.population import PopulationMethod, chosen_parents, tournament
 
 ENTRANTS = 4
 # A child's mutations are up to e³ times smaller than `mutation_scale`, so one scale serves the whole run.
@@ -61,7 +61,7 @@ class RGA(PopulationMethod[RGAState]):
     def _breed(self, objective: Loss, parents: Array, losses: Array, active: Array, key: Array) -> Array:
         size, dtype = self.population, parents.dtype
         winners = tournament(losses, noise.integers(key, 1, (ENTRANTS, 2, size), size))
-        mothers, fathers = take(parents, winners, objective.backend)
+        mothers, fathers = chosen_parents(parents, winners, objective.backend)
         each_child, each_gene = noise.bits(key, 2, (size, 1)), noise.bits(key, 3, (parents.size,))
         crosses = noise.fraction(each_child, 0, 12, dtype) < self.crossover_rate
         blend = (fathers - mothers) / 2 + noise.fraction(each_child, 12, 10, dtype) * (fathers - parents)
