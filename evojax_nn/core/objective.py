@@ -1,6 +1,6 @@
 """What a method may ask of a problem, as small protocols. Methods never see a network or a pytree."""
 
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, runtime_checkable
 
 import jax.numpy as jnp
 from jax import Array
@@ -84,6 +84,18 @@ class LeastSquares(Loss, Protocol):
 
     def curvature_times(self, weights: Array, vector: Array) -> Array:
         """J'J times `vector`, without forming either matrix."""
+
+
+@runtime_checkable
+class ExplicitJacobian(Protocol):
+    """A standardised `LeastSquares` that can give J itself. LM uses it where residuals are few."""
+
+    @property
+    def n_residuals(self) -> int:
+        """The length of r, padding included."""
+
+    def jacobian(self, weights: Array) -> tuple[Array, Array]:
+        """The columns of J, as rows and unmasked, and r."""
 
 
 class Prunable(Loss, Protocol):

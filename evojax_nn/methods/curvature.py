@@ -3,6 +3,8 @@
 Inactive weights are left with only their ridge and no slope, so they get a change of exactly 0.
 """
 
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import jax.numpy as jnp
@@ -24,17 +26,24 @@ MAX_ELIMINATED = 32
 
 def solve(objective: LeastSquares, point: Candidate, curvature: Array, ridge: Array, slope: Array) -> Array:
     slope = jnp.where(point.active, slope, 0)
-    if curvature.ndim == 2 and len(slope) <= MAX_UNROLLED and not objective.is_standardised:
-        return _solve_unrolled(_with_ridge(curvature, ridge, point.active), slope)
-    if curvature.ndim == 2 and objective.backend.is_accelerator and len(slope) <= MAX_ELIMINATED:
-        return _solve_by_elimination(_with_ridge(curvature, ridge, point.active), slope)
     if curvature.ndim == 2:
-        return cho_solve((_factor(curvature, ridge, point.active), True), slope)
+        return solver_for(objective, curvature, ridge, point.active)(slope)
 
     def times(vector: Array) -> Array:
         return jnp.where(point.active, objective.curvature_times(point.weights, vector), 0) + ridge * vector
 
     return cg(times, slope, tol=CG_TOLERANCE, maxiter=CG_STEPS, M=lambda v: v / (curvature + ridge))[0]
+
+
+def solver_for(
+    objective: LeastSquares, matrix: Array, ridge: Array, active: Array
+) -> Callable[[Array], Array]:
+    """The function that multiplies a vector by the inverse of matrix + diag(ridge)."""
+    if len(ridge) <= MAX_UNROLLED and not objective.is_standardised:
+        return partial(_solve_unrolled, _with_ridge(matrix, ridge, active))
+    if len(ridge) <= MAX_ELIMINATED and objective.backend.is_accelerator:
+        return partial(_solve_by_elimination, _with_ridge(matrix, ridge, active))
+    return partial(cho_solve, (_factor(matrix, ridge, active), True))
 
 
 class Posterior(NamedTuple):

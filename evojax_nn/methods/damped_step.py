@@ -1,11 +1,12 @@
 """One step of Levenberg-Marquardt, with the damping rule of Nielsen (1999)."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 from jax import Array, lax
 
 from evojax_nn.core.objective import Candidate, LeastSquares
+from evojax_nn.methods import row_space
 from evojax_nn.methods.curvature import solve
 
 
@@ -13,7 +14,7 @@ class LMState(NamedTuple):
     """A point with its normal equations.
 
     Attributes:
-        curvature: J'J or, for the solver "cg", its diagonal.
+        curvature: J'J or, for the solver "cg", its diagonal. Without decays, it may be a `RowSpace`.
         slope: J'r.
         moved: Whether the point has moved since those two were computed.
         growth: What the next rejected step multiplies the damping by.
@@ -21,7 +22,7 @@ class LMState(NamedTuple):
 
     candidate: Candidate
     loss: Array
-    curvature: Array
+    curvature: Any
     slope: Array
     moved: Array
     damping: Array
@@ -43,10 +44,14 @@ def initial(start: Candidate, loss: Array, damping: Array | float, solver: str) 
 
 def linearised(objective: LeastSquares, state: LMState) -> LMState:
     """The state with the normal equations of its own point. After a rejected step it has them already."""
-    equations = objective.normal_equations if state.curvature.ndim == 2 else objective.diagonal_equations
-    curvature, slope = lax.cond(
-        state.moved, lambda: equations(state.candidate.weights), lambda: (state.curvature, state.slope)
-    )
+
+    def equations() -> tuple[Any, Array]:
+        if isinstance(state.curvature, row_space.RowSpace):
+            return row_space.equations(objective, state.candidate)
+        form = objective.normal_equations if state.curvature.ndim == 2 else objective.diagonal_equations
+        return form(state.candidate.weights)
+
+    curvature, slope = lax.cond(state.moved, equations, lambda: (state.curvature, state.slope))
     return state._replace(curvature=curvature, slope=slope)
 
 
@@ -60,7 +65,10 @@ def attempt(objective: LeastSquares, state: LMState, decays: Array | None = None
     slope, ridge = state.slope, dampings
     if decays is not None:
         slope, ridge = slope + decays * weights, ridge + decays
-    change = solve(objective, state.candidate, state.curvature, ridge, slope)
+    if isinstance(state.curvature, row_space.RowSpace):
+        change = row_space.solve(objective, state.curvature, damping)
+    else:
+        change = solve(objective, state.candidate, state.curvature, ridge, slope)
     trial = objective.project(weights - change)
     loss = objective.loss(trial)
     gain, expected = state.loss - loss, jnp.sum(change * (slope + dampings * change))

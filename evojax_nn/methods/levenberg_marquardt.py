@@ -8,7 +8,7 @@ from jax import Array
 from evojax_nn.core.method import Method, Proposal
 from evojax_nn.core.objective import Candidate, Loss
 from evojax_nn.core.settings import Count, NonNegative, Patience
-from evojax_nn.methods import damped_step, evidence, evidence_step
+from evojax_nn.methods import damped_step, evidence, evidence_step, row_space
 from evojax_nn.methods.damped_step import LMState
 from evojax_nn.methods.evidence import CAUTION, FIRST_NOISE
 from evojax_nn.methods.evidence_step import PERIOD, EvidenceLMState
@@ -75,7 +75,8 @@ class LM(Method[LMState | EvidenceLMState]):
         """Plain LM needs a `LeastSquares` objective, and the evidence needs a `Likelihood`."""
         state = damped_step.initial(start, objective.loss(start.weights), self.damping, self.solver)
         if self.decay is None:
-            return state
+            smaller = row_space.blank(objective, start.weights) if self.solver == "cholesky" else None
+            return state if smaller is None else state._replace(curvature=smaller)
         estimate = evidence.first(objective, start, state.loss, FIRST_NOISE, caution=self.caution)
         return EvidenceLMState(state, estimate, jnp.int32(PERIOD))
 

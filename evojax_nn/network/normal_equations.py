@@ -50,6 +50,15 @@ def normal_equations(
     return products[:-1, :-1], products[-1, :-1]
 
 
+def jacobian(
+    network: DeviceNetwork, weights: Array, as_squares: AsSquares, rows: Rows
+) -> tuple[Array, Array]:
+    derivatives, carried, residuals = _factors(network, weights, as_squares, rows)
+    return jnp.vstack([_each_with_each(d, c) for d, c in zip(derivatives, carried, strict=True)]), residuals[
+        0
+    ]
+
+
 def diagonal_equations(
     network: DeviceNetwork, weights: Array, as_squares: AsSquares, rows: Rows
 ) -> tuple[Array, Array]:

@@ -54,6 +54,10 @@ class NetworkObjective:
         return self.n_rows * (self.architecture.sizes[-1] if self.is_least_squares else 1)
 
     @property
+    def n_residuals(self) -> int:
+        return self.table_length * self.architecture.sizes[-1]
+
+    @property
     def genes(self) -> Genes:
         return genes_of(self.architecture)
 
@@ -107,6 +111,9 @@ class NetworkObjective:
 
     def normal_equations(self, weights: Array) -> tuple[Array, Array]:
         return normal_equations.normal_equations(self._network, weights, *self._squares(weights))
+
+    def jacobian(self, weights: Array) -> tuple[Array, Array]:
+        return normal_equations.jacobian(self._network, weights, *self._squares(weights))
 
     def diagonal_equations(self, weights: Array) -> tuple[Array, Array]:
         return normal_equations.diagonal_equations(self._network, weights, *self._squares(weights))

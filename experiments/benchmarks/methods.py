@@ -13,8 +13,8 @@ from benchmarks.tasks import SHAPES, Scope, generated
 from benchmarks.timing import Row, Runner, installed, race
 from evojax_nn.core.method import Method
 
-GENERATIONS = {"tiny": 300, "small": 300, "medium": 100, "large": 20, "wide": 50, "deep": 100}
-LM_STEPS = {"small": 300, "medium": 100, "large": 30, "deep": 100}
+GENERATIONS = {"tiny": 300, "small": 300, "medium": 100, "large": 20, "wide": 50, "deep": 100, "short": 100}
+LM_STEPS = {"small": 300, "medium": 100, "large": 30, "deep": 100, "short": 8}
 N_SEEDS = 7
 # Inputs, hidden nodes and rows of shapes that no method or kernel was tuned to.
 UNTUNED = {"7-19-1": (7, (19,), 1333), "11-9-5-1": (11, (9, 5), 600)}
@@ -93,9 +93,9 @@ def lm_steps(scope: Scope) -> Iterator[Row]:
             f"optimistix {name}": peers.optimistix(task, name, steps)
             for name in ("Cholesky", "QR") * has_peer
         }
-        rivals |= {
-            f"SciPy {name}": peers.scipy_lm(task, name, steps) for name in ("lm", "trf") * peers.on_cpu()
-        }
+        # MINPACK's LM refuses fewer rows than weights.
+        names = ("lm" if len(task.y) >= task.starts(0).size else "dogbox", "trf") * peers.on_cpu()
+        rivals |= {f"SciPy {name}": peers.scipy_lm(task, name, steps) for name in names}
         trial = race(rivals, 1)
         # Only the faster of each library's two goes on, since the slower can take minutes.
         pairs = zip(list(rivals)[::2], list(rivals)[1::2], strict=True)

@@ -16,6 +16,7 @@ SHAPES = {
     "large": (8, (32,), 8192, 256),
     "wide": (30, (64,), 2000, 64),
     "deep": (8, (16, 8), 1030, 512),
+    "short": (8, (30,), 100, 256),  # Fewer rows than weights.
 }
 TABLES = ("yacht", "energy", "concrete", "airfoil", "kin8nm")
 
