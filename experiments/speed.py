@@ -8,6 +8,7 @@ from benchmarks import (
     decisions,
     functions,
     growth,
+    launches,
     methods,
     models,
     quality,
@@ -35,6 +36,7 @@ TABLES = (
     decisions.inverse_design,
     *(models.predict, models.estimator, models.files, models.report),
     *(command_line.whole_process, command_line.reading),
+    launches.h100_launches,
 )
 
 

@@ -12,7 +12,7 @@ import evojax_nn as enn
 import papers
 import speed
 import sweep
-from benchmarks import mgh, peers, timing
+from benchmarks import launches, mgh, peers, timing
 
 EXAMPLE = Path(sweep.__file__).with_suffix(".toml")
 
@@ -81,12 +81,44 @@ def test_the_speed_script_skips_missing_peers_and_writes_its_files(tmp_path, mon
     monkeypatch.setattr(timing, "find_spec", lambda name: None)
     monkeypatch.setattr(timing, "SETTLING_SECONDS", 0)
     tables = ["generations", "lm_steps", "cg_to_a_loss", "fixed_cost", "yacht", "xor_sweep", "parity"]
+    tables += ["search_to_a_loss", "h100_launches"]
     run_script(speed, monkeypatch, "--quick", "--shapes", "small", "--out", tmp_path, "--only", *tables)
     results = json.loads((tmp_path / "speed.json").read_text())
     assert [row["method"] for row in results["generations"]] == ["RGA", "BGA", "SA"]
     assert results["lm_steps"][0].get("peer", "").startswith("SciPy") == peers.on_cpu()
+    assert results["search_to_a_loss"] == results["h100_launches"] == []
     assert "evosax is not installed" in capsys.readouterr().out
     assert "| RGA | small |" in (tmp_path / "speed.md").read_text(encoding="utf-8")
+
+
+def test_launches_are_counted_by_the_dearest_branch_and_one_pass_of_an_inner_loop():
+    computations = {
+        "test": ["f32[] fusion(%a), calls=%fused"],
+        "fused": ["f32[] copy(%a)"],
+        "cheap": ["f32[] copy(%a)"],
+        "dear": ['f32[] custom-call(%a), custom_call_target="cusolver_potrf_ffi"', "f32[] sort(%a)"],
+        "step": [
+            "f32[] conditional(%a), branch_computations={%cheap, %dear}",
+            "f32[] while(%a), condition=%test, body=%cheap",
+            "f32[] bitcast(%a)",
+        ],
+        "main": [
+            "f32[] copy(%a)",
+            'f32[] while(%a), condition=%test, body=%step, metadata={op_name="jit(f)/vmap(steps)/while"}',
+        ],
+    }
+    text = "".join(
+        f"%{name} (a: f32[]) -> f32[] {{\n" + "".join(f"  %b = {line}\n" for line in lines) + "}\n"
+        for name, lines in computations.items()
+    )
+    assert launches.step_launches(text) == {
+        "launches": 7,
+        "kernels": 3,
+        "copies": 1,
+        "library calls": 1,
+        "loops and branches": 2,
+        "solver calls": 1,
+    }
 
 
 def test_the_speed_script_times_predictions_and_files(tmp_path, monkeypatch):

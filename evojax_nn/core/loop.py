@@ -106,7 +106,8 @@ def advance(
         return after, history
 
     blank = jax.tree.map(lambda leaf: jnp.zeros((history_length, *leaf.shape), leaf.dtype), run.best.record)
-    return lax.while_loop(is_running, take_step, (run, blank))
+    with jax.named_scope("steps"):  # A profile, or a count of launches, finds the loop by this name.
+        return lax.while_loop(is_running, take_step, (run, blank))
 
 
 def _step(method: Method, objective: Objective, run: LoopState) -> tuple[LoopState, Record]:
