@@ -29,6 +29,7 @@ class _Estimator(BaseEstimator):
         max_weights: int | None = None,
         log: Any = "auto",
         split: str = "auto",
+        monotone: Any = None,
         dtype: Any = "float32",
         max_seconds: float | None = None,
         progress: bool | None = False,
@@ -42,6 +43,7 @@ class _Estimator(BaseEstimator):
         self.max_weights = max_weights
         self.log = log
         self.split = split
+        self.monotone = monotone
         self.dtype = dtype
         self.max_seconds = max_seconds
         self.progress = progress
@@ -52,14 +54,12 @@ class _Estimator(BaseEstimator):
         state = super().__getstate__()
         return state | {"result_": self.result_.without_rows()} if hasattr(self, "result_") else state
 
-    def _fit(self, X: Any, y: Any, task: str, sample_weight: Any, groups: Any) -> None:
+    def _fit(self, X: Any, y: Any, task: str, **by_row: Any) -> None:
         settings = self.get_params()
         use_ensemble, state = as_flag("ensemble", settings.pop("ensemble")), settings.pop("random_state")
         seed = state if isinstance(state, Integral) else check_random_state(state).randint(2**31 - 1)
         X = self._checked(X, reset=True)
-        self.result_ = fit(
-            X, y, task=task, seed=int(seed), sample_weight=sample_weight, groups=groups, **settings
-        )
+        self.result_ = fit(X, y, task=task, seed=int(seed), **by_row, **settings)
         self.model_ = self.result_.ensemble if use_ensemble else self.result_.model
         self.feature_importances_ = np.array(
             [self.result_.importance[name] for name in self.model_.schema.input_names]
@@ -100,11 +100,13 @@ class EvoRegressor(RegressorMixin, _Estimator):
         feature_importances_: `result_.importance`, in the order of the columns.
     """
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        """Search for the network. Rows with one label in `groups` are held out together."""
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, gradients: Any = None
+    ) -> Self:
+        """Search for the network. The arguments are those of `enn.fit`."""
         if not hasattr(self._required(y), "iloc") and not hasattr(y, "to_pandas"):
             y = check_array(y, ensure_2d=False, ensure_all_finite=False, dtype=None, input_name="y")
-        self._fit(X, y, "regression", sample_weight, groups)
+        self._fit(X, y, "regression", sample_weight=sample_weight, groups=groups, gradients=gradients)
         return self
 
     def predict(self, X: Any) -> np.ndarray:
@@ -143,7 +145,8 @@ class EvoClassifier(ClassifierMixin, _Estimator):
         labels = column_or_1d(y, warn=True)
         as_table(labels, "y", categories=labels.dtype.kind != "f")  # This names a missing label's row.
         check_classification_targets(labels)
-        self._fit(X, y if getattr(y, "ndim", 0) == 1 else labels, "classification", sample_weight, groups)
+        y = y if getattr(y, "ndim", 0) == 1 else labels
+        self._fit(X, y, "classification", sample_weight=sample_weight, groups=groups)
         self.classes_ = np.array(self.model_.schema.classes, labels.dtype)
         return self
 

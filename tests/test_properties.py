@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import evojax_nn as enn
-from evojax_nn.core.objective import Candidate
+from evojax_nn.network.network import Network
 from evojax_nn.network.structure import connect
 
 seeded = settings(derandomize=True, deadline=None, max_examples=40, database=None)
@@ -34,7 +34,7 @@ def test_units_change_no_prediction(exponents, shift, seed):
 @given(st.floats(0.5, 1), seeds, st.sampled_from([enn.LM, enn.CG, enn.SDM]))
 def test_a_refiner_keeps_any_mask_and_never_ends_worse(density, seed, method):
     rng, problem = np.random.default_rng(seed), problem_of(X, y)
-    whole = problem.model(Candidate(rng.normal(size=21), np.ones(21, bool)))
+    whole = enn.Model((Network.dense(problem.objective.architecture, rng.normal(size=21)),), problem.schema)
     (network,), active = (
         whole.networks,
         connect(whole.networks[0].architecture, rng.uniform(size=21) < density),
@@ -56,7 +56,7 @@ def test_any_masked_model_is_its_plain_network_after_saving(tmp_path_factory, si
     architecture = problem.objective.architecture
     active = connect(architecture, rng.uniform(size=architecture.n_weights) < density)
     weights = rng.normal(size=active.size) * active
-    problem.model(Candidate(weights, active)).save(path)
+    enn.Model((Network.compacted(architecture, weights, active),), problem.schema).save(path)
     found = (enn.load(path).predict(rows) - targets.mean(axis=0)) / targets.std(axis=0)
     expected = reference(architecture, weights, (rows - rows.mean(axis=0)) / rows.std(axis=0))
     np.testing.assert_allclose(found, expected, atol=1e-8)

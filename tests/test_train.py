@@ -13,8 +13,8 @@ from helpers import XOR, compiled, curve, problem_of, r2
 import evojax_nn as enn
 from evojax_nn import Status
 from evojax_nn.core import loop
+from evojax_nn.core.backend import CPU
 from evojax_nn.engine import controls, progress
-from evojax_nn.network import blocks
 
 X, y = curve()
 
@@ -167,8 +167,8 @@ def test_the_progress_bar(asked, terminal, long, shown, monkeypatch, capsys):
 @pytest.mark.parametrize(
     "method", [enn.RGA(population=4096), enn.LM(), enn.CG()], ids=lambda method: method.name
 )
-def test_working_memory_does_not_grow_with_rows(method, monkeypatch):
-    monkeypatch.setattr(blocks, "ACCELERATOR_BLOCK_ELEMENTS", blocks.CPU_BLOCK_ELEMENTS)
+def test_working_memory_does_not_grow_with_rows(method, use_backend):
+    use_backend(block_elements=CPU.block_elements)
 
     def working_bytes(n_rows):
         objective = problem_of(*curve(rows=n_rows), hidden=(20,)).objective

@@ -1,10 +1,12 @@
-"""Options of the form NAME=VALUE, as the dicts that `find_inputs` and `suggest` take."""
+"""Options of the form NAME=VALUE, as the library's calls take them."""
 
 from collections.abc import Sequence
 from typing import Any
 
 from evojax_nn.data.coding import Coding, listed
 from evojax_nn.data.readers.sheet import name_key
+
+SIGNS = {"rising": 1, "falling": -1, "free": 0, "1": 1, "+1": 1, "-1": -1, "0": 0}
 
 
 def goals(typed: Sequence[str], names: list[str]) -> dict[str, Any]:
@@ -46,6 +48,20 @@ def constraints(typed: Sequence[str], names: list[str]) -> dict[str, Any]:
     return {
         name: _range(option, _only(option, name, own)) for name, own in _grouped(option, typed, names).items()
     }
+
+
+def directions(typed: Sequence[str], names: list[str]) -> dict[str, list[int]]:
+    """The argument `monotone`. An input that is named several times gets a direction for each target."""
+    grouped = _grouped("--monotone", typed, names)
+    if unknown := [word for own in grouped.values() for word in own if word.strip().lower() not in SIGNS]:
+        raise ValueError(f"--monotone takes rising, falling or free after the name, not {unknown[0]!r}.")
+    return {name: [SIGNS[word.strip().lower()] for word in own] for name, own in grouped.items()}
+
+
+def gradient_columns(typed: Sequence[str]) -> list[tuple[str, str]]:
+    if lacking := [text for text in typed if "=" not in text]:
+        raise ValueError(f"--gradient takes INPUT=COLUMN, not {lacking[0]!r}.")
+    return [text.partition("=")[::2] for text in typed]
 
 
 def _grouped(option: str, typed: Sequence[str], names: list[str]) -> dict[str, list[str]]:

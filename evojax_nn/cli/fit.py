@@ -39,6 +39,14 @@ def fit(
         str | None, options.column(help="Rows with one label here are held out together.")
     ] = None,
     weight: Annotated[str | None, options.column(help="How much each row counts.")] = None,
+    gradient: Annotated[
+        list[str] | None,
+        Option(
+            metavar="INPUT=COLUMN",
+            help="The column that holds the target's derivative by an input. Repeatable.",
+            rich_help_panel="Columns",
+        ),
+    ] = None,
     task: Annotated[
         Literal["regression", "classification"] | None,
         _search(metavar="TASK", help="regression or classification. By default, only text is classes."),
@@ -67,6 +75,12 @@ def fit(
             metavar="KIND", help="Hold out single rows, or blocks of a log. By default the table decides."
         ),
     ] = "auto",
+    monotone: Annotated[
+        list[str] | None,
+        _search(
+            metavar="INPUT=WAY", help="The target only goes one way with it: rising or falling. Repeatable."
+        ),
+    ] = None,
     start: Annotated[Path | None, _search(metavar="MODEL", help="An earlier model to update.")] = None,
     dtype: Annotated[
         Literal["float32", "float64"], _search(metavar="TYPE", help="float32 or float64.")
@@ -87,6 +101,7 @@ def fit(
         {"the table": data}, {"the model": output, "the report": report, "the checkpoint": checkpoint}
     )
 
+    from evojax_nn.cli import assignments
     from evojax_nn.data.coding import listed
     from evojax_nn.data.readers.roles import Roles, columns_meant, read_training
     from evojax_nn.data.readers.sheet import Format
@@ -98,9 +113,12 @@ def fit(
     if log and no_log:
         raise ValueError("--log and --no-log contradict each other. Pass one of them.")
     first = enn.load(start) if start else None
-    roles = Roles(target, ignore or (), categorical or (), group, weight)
+    roles = Roles(
+        target, ignore or (), categorical or (), group, weight, assignments.gradient_columns(gradient or ())
+    )
     table = read_training(data, roles, task, Format(encoding, header_row, decimal, sheet), drop_missing)
     logged = [table.sheet.name(table.sheet.find(name)) for name in columns_meant(table.sheet, log or ())]
+    directions = assignments.directions(monotone or (), list(table.X.columns))
     say(*table.sheet.notes)
 
     # JAX comes last, so that a mistake in the table does not wait for it.
@@ -125,6 +143,8 @@ def fit(
             log=logged or (False if no_log else "auto"),
             split=split,
             start=first,
+            monotone=directions,
+            gradients=table.gradients,
             sample_weight=table.sample_weight,
             groups=table.groups,
             dtype=dtype,

@@ -62,3 +62,27 @@ def listed(names: list[str], most: int = 30) -> str:
     """Names or labels for a message, in quotes."""
     shown = ", ".join(repr(name[:60]) for name in names[:most])
     return shown + (f" and {len(names) - most:,} more" if len(names) > most else "")
+
+
+def by_column(label: str, given: Any, names: list[str], kind: str) -> dict[int, Any]:
+    """A dict, Series or frame whose keys are names or indices, as a dict by index."""
+    if given is None:
+        return {}
+    if not hasattr(given, "items"):
+        raise ValueError(f"{label} must be a dict whose keys are among {listed(names)}, not {given!r}.")
+    found = {}
+    for key, value in given.items():
+        if str(key) in names:
+            column = names.index(str(key))
+        elif isinstance(key, int | np.integer) and 0 <= key < len(names):
+            column = int(key)
+        else:
+            raise ValueError(f"{label} names {key!r}, which is none of the {kind}: {listed(names)}.")
+        if column in found:
+            raise ValueError(f"{label} names {names[column]!r} twice.")
+        found[column] = value
+    return found
+
+
+def is_sequence(given: Any) -> bool:
+    return isinstance(given, list | tuple | range) or getattr(given, "ndim", 0) > 0

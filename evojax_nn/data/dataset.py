@@ -10,13 +10,19 @@ from evojax_nn.data.table import Table, as_groups, as_matching_table, as_row_wei
 
 @dataclass(frozen=True)
 class Dataset:
-    """Every row has a positive weight, and the weights sum to 1. `rows` are their numbers as given."""
+    """Every row has a positive weight, and the weights sum to 1.
+
+    Attributes:
+        rows: The numbers that the rows had as given.
+        gradients: The known derivatives of the targets, as rows by targets by inputs, with NaN elsewhere.
+    """
 
     inputs: Table
     targets: Table
     weights: np.ndarray
     groups: np.ndarray | None
     rows: np.ndarray
+    gradients: np.ndarray | None = None
 
     @classmethod
     def checked(
@@ -46,9 +52,9 @@ class Dataset:
 
     def take(self, rows: np.ndarray) -> "Dataset":
         inputs, targets = (Table(table.values[rows], table.coding) for table in (self.inputs, self.targets))
-        groups = None if self.groups is None else self.groups[rows]
+        groups, gradients = (None if each is None else each[rows] for each in (self.groups, self.gradients))
         return Dataset(
-            inputs, targets, self.weights[rows] / self.weights[rows].sum(), groups, self.rows[rows]
+            inputs, targets, self.weights[rows] / self.weights[rows].sum(), groups, self.rows[rows], gradients
         )
 
 

@@ -1,4 +1,4 @@
-"""Checks of the arguments that give something for each of several named columns."""
+"""Checks of the numbers and ranges that the decisions take."""
 
 import sys
 from typing import Any
@@ -6,34 +6,10 @@ from typing import Any
 import numpy as np
 
 from evojax_nn.core.settings import Number
-from evojax_nn.data.coding import listed
+from evojax_nn.data.coding import is_sequence
 
 FINITE = Number(-sys.float_info.max, sys.float_info.max, "a finite number")
 N_ROWS = Number(1, 1000, "a whole number from 1 to 1,000", whole=True)
-
-
-def by_column(label: str, given: Any, names: list[str], kind: str) -> dict[int, Any]:
-    """A dict, Series or frame whose keys are names or indices, as a dict by index."""
-    if given is None:
-        return {}
-    if not hasattr(given, "items"):
-        raise ValueError(f"{label} must be a dict whose keys are among {listed(names)}, not {given!r}.")
-    found = {}
-    for key, value in given.items():
-        if str(key) in names:
-            column = names.index(str(key))
-        elif isinstance(key, int | np.integer) and 0 <= key < len(names):
-            column = int(key)
-        else:
-            raise ValueError(f"{label} names {key!r}, which is none of the {kind}: {listed(names)}.")
-        if column in found:
-            raise ValueError(f"{label} names {names[column]!r} twice.")
-        found[column] = value
-    return found
-
-
-def is_sequence(given: Any) -> bool:
-    return isinstance(given, list | tuple | range) or getattr(given, "ndim", 0) > 0
 
 
 def as_range(label: str, pair: Any, default: tuple[float, float]) -> tuple[float, float]:

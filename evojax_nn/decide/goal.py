@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from evojax_nn.data.coding import listed
+from evojax_nn.data.coding import by_column, is_sequence, listed
 from evojax_nn.data.scaling import Scaling
 from evojax_nn.data.table import as_table
-from evojax_nn.decide.arguments import FINITE, as_range, by_column, is_sequence
+from evojax_nn.decide.arguments import FINITE, as_range
 from evojax_nn.decide.space import TINY
 
 SIGNS = {"min": 1.0, "max": -1.0}

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from evojax_nn.data.cells import positions_among
-from evojax_nn.data.coding import Coding, Levels, indicators, listed
-from evojax_nn.decide.arguments import FINITE, as_range, by_column, is_sequence
+from evojax_nn.data.coding import Coding, Levels, by_column, indicators, is_sequence, listed
+from evojax_nn.decide.arguments import FINITE, as_range
 
 # Optima often lie on a bound, so random points are drawn this far beyond the cube and moved onto its faces.
 OVERHANG = 0.05

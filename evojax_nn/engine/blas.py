@@ -1,5 +1,6 @@
 """On a CPU, JAX factors matrices with SciPy's LAPACK, whose threads fight with ours for the cores."""
 
+import os
 import threading
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -12,8 +13,6 @@ SERIAL_WEIGHTS, THREADED_WEIGHTS = 32, 1000
 
 _lock, _limit = threading.Lock(), ExitStack()
 _holders = 0
-# threadpoolctl 3.8 lets only the thread that set a limit lift it, and callers may overlap in any order.
-_keeper = ThreadPoolExecutor(1, "evojax_nn BLAS limit")
 
 
 @contextmanager
@@ -22,7 +21,7 @@ def one_thread() -> Iterator[None]:
     global _holders
     with _lock:
         if not _holders:
-            _keeper.submit(lambda: _limit.enter_context(_libraries().limit(limits=1))).result()
+            _keeper(os.getpid()).submit(lambda: _limit.enter_context(_libraries().limit(limits=1))).result()
         _holders += 1
     try:
         yield
@@ -30,7 +29,13 @@ def one_thread() -> Iterator[None]:
         with _lock:
             _holders -= 1
             if not _holders:
-                _keeper.submit(_limit.close).result()
+                _keeper(os.getpid()).submit(_limit.close).result()
+
+
+@cache
+def _keeper(process: int) -> ThreadPoolExecutor:
+    """threadpoolctl 3.8 lets only the thread that set a limit lift it. A forked process needs a new one."""
+    return ThreadPoolExecutor(1, "evojax_nn BLAS limit")
 
 
 @cache

@@ -106,6 +106,6 @@ def _padded(rows: Rows, length: int | None) -> Rows:
     """The last row is repeated with a weight of 0, so that any loss stays finite on the padding."""
     if length in (None, n_rows := len(rows.weights)):
         return rows
-    padded = Rows(*(column.take(np.arange(length), axis=-1, mode="clip") for column in rows))
+    padded = jax.tree.map(lambda column: column.take(np.arange(length), axis=-1, mode="clip"), rows)
     padded.weights[n_rows:] = 0
     return padded

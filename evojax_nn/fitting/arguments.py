@@ -1,10 +1,12 @@
 """Checks of the arguments that only `fit` has."""
 
+from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from evojax_nn.core.settings import MAX_COUNT, Number
+from evojax_nn.data.coding import by_column, is_sequence
 from evojax_nn.data.dataset import Dataset
 from evojax_nn.fitting.logarithms import named_logarithms
 from evojax_nn.fitting.recipes import Limits
@@ -45,6 +47,32 @@ def checked_limits(
         as_tolerance(tolerance, 1 if has_classes else n_outputs, 0),
         as_tolerance(max_error, n_outputs, 0, "max_error"),
     )
+
+
+def checked_signs(monotone: Any, data: Dataset) -> np.ndarray | None:
+    """The sign that each slope must have, or 0, as outputs by the network's inputs."""
+    coding, n_outputs = data.inputs.coding, data.targets.n_columns
+    names, signs = (
+        list(map(coding.name, range(len(coding.levels)))),
+        np.zeros((n_outputs, len(coding.levels))),
+    )
+    for column, own in by_column("monotone", monotone, names, "inputs").items():
+        if data.targets.coding.has_levels:
+            raise ValueError("monotone is for numeric targets, and y holds classes.")
+        if coding.levels[column] is not None:
+            raise ValueError(f"monotone names {names[column]!r}, which holds categories and has no slope.")
+        values = list(own) if is_sequence(own) else [own]
+        if len(values) not in (1, n_outputs) or not all(_is_sign(each) for each in values):
+            each_target = f", or a list of {n_outputs} of those" * (n_outputs > 1)
+            raise ValueError(
+                f"monotone must give {names[column]!r} 1 to rise, -1 to fall or 0{each_target}, not {own!r}."
+            )
+        signs[:, column] = values
+    return signs[:, coding.sources] if signs.any() else None
+
+
+def _is_sign(value: Any) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool) and value in (-1, 0, 1)
 
 
 def fixed_logarithms(data: Dataset, log: Any, start: Model | None) -> np.ndarray | None:

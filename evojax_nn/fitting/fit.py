@@ -10,11 +10,9 @@ from evojax_nn.core.outputs import PathLike
 from evojax_nn.data.splits import deal
 from evojax_nn.engine import blas
 from evojax_nn.engine.controls import Controls
-from evojax_nn.fitting.arguments import checked_limits, fixed_logarithms, linear_architecture
-from evojax_nn.fitting.preparation import (
-    prepare,
-    unprepared,
-)
+from evojax_nn.fitting.arguments import checked_limits, checked_signs, fixed_logarithms, linear_architecture
+from evojax_nn.fitting.gradients import checked_gradients, n_slopes
+from evojax_nn.fitting.preparation import prepare, unprepared
 from evojax_nn.fitting.procedure import search_and_select
 from evojax_nn.fitting.recipes import EFFORTS, recipe_from, recipes_for
 from evojax_nn.fitting.result import Fit
@@ -39,6 +37,8 @@ def fit(
     log: Any = "auto",
     split: str = "auto",
     start: Model | None = None,
+    monotone: Any = None,
+    gradients: Any = None,
     sample_weight: Any = None,
     groups: Any = None,
     dtype: Any = "float32",
@@ -65,6 +65,10 @@ def fit(
             are not recognised as such, or "rows" to keep only equal inputs together.
         start: A model to update. Pass the old rows as well as the new. Its structure, scaling and
             logarithms are kept, unless the table clearly calls for another structure.
+        monotone: A dict that gives 1 for each input that the targets must rise with, and -1 for each that
+            they must fall with. With several targets, a list gives each its own sign, or 0 for none.
+        gradients: The derivatives of the targets by the inputs, shaped as `model.gradient(X)`, with NaN
+            where one is unknown. A data frame is matched to the inputs by name, and may lack some.
         groups: A label for each row. Rows with one label are held out together, so the expected error is
             that for a new group.
 
@@ -73,6 +77,9 @@ def fit(
     """
     controls = Controls.checked(progress, max_seconds, checkpoint)
     given = checked_data(X, y, task, sample_weight, groups, start)
+    if gradients is not None:
+        given = replace(given, gradients=checked_gradients(gradients, given, np.shape(y)[0]))
+    signs = checked_signs(monotone, given)
     if not isinstance(effort, str) or effort not in EFFORTS:
         raise ValueError(f"effort must be one of {tuple(EFFORTS)}, not {effort!r}.")
     seed, budget, linear = SEED.checked("seed", seed), EFFORTS[effort], linear_architecture(given, start)
@@ -86,12 +93,13 @@ def fit(
         else:
             prepared = prepare(given, split, logged, budget, may_log_targets=not limits.bound_the_error)
         clusters, data = prepared.clusters, prepared.data
-        folds = deal(data, clusters.shuffled_ids(seed), budget.n_folds(len(data), limits))
+        n_rows = len(data) + n_slopes(data, budget.search_rows)  # A slope is a row of the search's tables.
+        folds = deal(data, clusters.shuffled_ids(seed), budget.n_folds(n_rows, limits))
         if limits.tolerance is None and limits.max_error is not None:
             options = replace(options, tolerance=np.square(limits.max_error / ERROR_RATIOS[0]))
         problem = build_problem(data, None, linear, options, start, prepared.logged)
-        recipes = recipes_for(budget, linear, len(data), limits, data.targets.coding.has_levels)
-        recipes += [recipe_from(start.networks[0], budget, len(data), limits)] if start else []
+        recipes = recipes_for(budget, linear, n_rows, limits, data.targets.coding.has_levels)
+        recipes += [recipe_from(start.networks[0], budget, n_rows, limits)] if start else []
 
         own = {"seed": seed, "effort": effort, "log": log, "split": split, "max_error": limits.max_error}
         controls.describe = lambda: problem.described(
@@ -105,4 +113,6 @@ def fit(
             groups=None if groups is None else fingerprint.of_arrays(given.groups),
             start=start and fingerprint.of_arrays(start.networks[0].weights),
         )
-        return search_and_select(Search(problem, recipes, folds, budget, limits, seed, controls), prepared)
+        return search_and_select(
+            Search(problem, recipes, folds, budget, limits, seed, controls), prepared, signs
+        )

@@ -1,14 +1,13 @@
 """The steps of `fit` after its preparation: search, validate, teach, select and summarise."""
 
+import numpy as np
+
 from evojax_nn.core.status import Status
 from evojax_nn.data.input_notes import input_notes
 from evojax_nn.fitting.cross_validation import CrossValidation
 from evojax_nn.fitting.ensemble import best_recipes, ensemble_of
-from evojax_nn.fitting.preparation import (
-    FEWEST_KERNEL_ROWS,
-    MOST_KERNEL_INPUTS,
-    Prepared,
-)
+from evojax_nn.fitting.monotone import constant_model, made_monotone, monotone_notes
+from evojax_nn.fitting.preparation import FEWEST_KERNEL_ROWS, MOST_KERNEL_INPUTS, Prepared
 from evojax_nn.fitting.result import Fit
 from evojax_nn.fitting.search import Search
 from evojax_nn.fitting.selection import best_of, choose, is_within, promising
@@ -17,7 +16,8 @@ from evojax_nn.fitting.teacher import Teacher
 from evojax_nn.fitting.teaching import teach
 
 
-def search_and_select(search: Search, prepared: Prepared) -> Fit:
+def search_and_select(search: Search, prepared: Prepared, signs: np.ndarray | None) -> Fit:
+    """`signs` are those that the slopes must have, as outputs by inputs."""
     limits = search.limits
     validation = CrossValidation(search.problem, search.on_folds(), search.folds, prepared.clusters)
     members, expected = best_recipes(validation)
@@ -37,13 +37,21 @@ def search_and_select(search: Search, prepared: Prepared) -> Fit:
 
     preferred = singles[starts[0]] if starts else None
     chosen, front = choose(validation, singles, limits, preferred)
+    notes = list(input_notes(prepared.data))
+    if signs is not None:
+        free, best = chosen, min([*singles, *ensembles], key=validation.rank)
+        mended = made_monotone(search, validation, list(dict.fromkeys([*front, best])), signs)
+        singles = [*(mended[each] for each in front if each in mended), constant_model(validation)]
+        ensembles = [mended[best]] if best in mended else []
+        preferred = preferred and mended.get(preferred, preferred)
+        chosen, front = choose(validation, singles, limits, preferred)
+        notes += monotone_notes(validation, free, chosen, signs)
     is_met = is_within(validation, chosen.networks[0], limits)
     has_ensemble = validation.is_reliable and not (limits.bound_the_error and is_met)
     ensemble = min([chosen, *singles, *ensembles], key=validation.rank) if has_ensemble else chosen
     status = (
         Status.COMPLETE if not limits.bound_the_error else Status.TOLERANCE if is_met else Status.MAX_HIDDEN
     )
-    notes = list(input_notes(prepared.data))
     if preferred and chosen is not preferred:
         notes.append("The structure of the start did not suit this table, so the model has a new one.")
     return summarise(

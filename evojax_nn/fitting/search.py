@@ -16,6 +16,7 @@ from evojax_nn.engine.controls import Controls
 from evojax_nn.engine.execute import execute
 from evojax_nn.engine.results import Results
 from evojax_nn.engine.spec import Capacity, RunSpec
+from evojax_nn.fitting.gradients import n_slopes, slope_rows
 from evojax_nn.fitting.linear import linear_model
 from evojax_nn.fitting.recipes import Effort, Limits, Recipe, offspring_of
 from evojax_nn.fitting.screening import relevance_ranks
@@ -64,12 +65,13 @@ class Search:
         self.problem, self.recipes, self.effort, self.limits = problem, recipes, effort, limits
         self.seed, self.controls, self.is_finished = seed, controls, True
         self.folds, self._order = folds, np.random.default_rng(seed).permutation(len(folds))
-        self.fold_length = padded_rows(min(len(folds), effort.search_rows))
+        self._n_slopes = n_slopes(problem.data, effort.search_rows)
+        self.fold_length = padded_rows(min(len(folds), effort.search_rows) + self._n_slopes)
         self._tables, self._ranks = cache(self._tables_of), cache(self._ranks_of)
         self._whole_linear = cache(lambda recipe: self._linear(recipe, None))
         # The planned folds, since a table with few rows fills fewer and should need no programs of its own.
         n_folds, n_parts = (
-            effort.n_folds(len(folds), limits),
+            effort.n_folds(len(folds) + self._n_slopes, limits),
             len(problem.error_scale) if recipes[0].per_output else 1,
         )
         each_fold = Counter[Architecture]()
@@ -102,7 +104,7 @@ class Search:
             if self._is_solved_on_host(each.recipe):
                 each.final, each.final_score = self._whole_linear(each.recipe)
         chosen = [each for each in chosen if each.specs and self.is_finished]
-        length = padded_rows(len(self.folds))
+        length = padded_rows(len(self.folds) + self._n_slopes)
         specs = [[self._final_spec(each, part, length) for part in range(len(each.specs))] for each in chosen]
         n_tables = len(self._tables(None, self.recipes[0].per_output, 0))
         capacity = self.capacity if length == self.fold_length else self.capacity._replace(tables=n_tables)
@@ -141,7 +143,7 @@ class Search:
             if len(parents) < 2:
                 return []
             inputs = self._tables(fold, False, 0)[0].objective.rows.inputs[:, :SURGERY_ROWS].astype(float)
-            child = narrowed(merged(parents, recipe.padded), recipe.hidden, inputs)
+            child = narrowed(merged(parents), recipe.hidden, inputs)
             children.append((recipe, fold, 0, embedded(child, recipe.padded)))
         return children
 
@@ -174,11 +176,15 @@ class Search:
     def _n_aims(self) -> int:
         return 1 if self.limits.max_error is None else len(ERROR_RATIOS)
 
-    def _tables_of(self, fold: int | None, per_output: bool, aim: int) -> list[Problem]:
+    def _tables_of(
+        self, fold: int | None, per_output: bool, aim: int, with_slopes: bool = True
+    ) -> list[Problem]:
         """The problem on a fold's training rows, or on all rows, for all outputs together or for each."""
         order, problem = self._order, self.problem
         rows = order if fold is None else order[self.folds[order] != fold][: self.effort.search_rows]
         problem = problem.on(Rows(*(column[..., rows] for column in problem.objective.rows)))
+        if self._n_slopes and with_slopes:
+            problem = problem.with_slopes(slope_rows(problem.data.take(rows), problem.schema, self._n_slopes))
         if self.limits.max_error is not None:
             wanted = np.square(self.limits.max_error / ERROR_RATIOS[aim])
             wanted = wanted if self.limits.tolerance is None else np.minimum(wanted, self.limits.tolerance)
@@ -186,14 +192,22 @@ class Search:
             problem = replace(problem, objective=replace(problem.objective, tolerance=tolerance))
         return problem.by_output() if per_output else [problem]
 
+    def _values(self, fold: int | None, per_output: bool) -> list[Problem]:
+        """The same without any slopes, for the work on the host."""
+        return (
+            self._tables_of(fold, per_output, 0, False)
+            if self._n_slopes
+            else self._tables(fold, per_output, 0)
+        )
+
     def _ranks_of(self, fold: int, per_output: bool) -> list[np.ndarray]:
-        return [relevance_ranks(table.objective.rows) for table in self._tables(fold, per_output, 0)]
+        return [relevance_ranks(table.objective.rows) for table in self._values(fold, per_output)]
 
     def _is_solved_on_host(self, recipe: Recipe) -> bool:
         return not recipe.hidden and self.problem.schema.classes is None and not recipe.start
 
     def _linear(self, recipe: Recipe, fold: int | None) -> tuple[Network, float]:
-        (n_inputs, _), rows = recipe.padded.sizes, self._tables(fold, False, 0)[0].objective.rows
+        (n_inputs, _), rows = recipe.padded.sizes, self._values(fold, False)[0].objective.rows
         most = recipe.n_inputs or n_inputs
         if self.limits.max_weights:
             most = min(most, self.limits.max_weights // len(rows.targets) - 1)

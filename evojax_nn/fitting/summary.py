@@ -9,6 +9,7 @@ from evojax_nn.data.coding import listed
 from evojax_nn.fitting.calibration import Calibrator
 from evojax_nn.fitting.cross_validation import FEW_CLUSTERS, CrossValidation, ScoredModel
 from evojax_nn.fitting.expectation import Expectation, expectation
+from evojax_nn.fitting.gradients import gradient_notes
 from evojax_nn.fitting.preparation import Prepared
 from evojax_nn.fitting.recipes import Limits
 from evojax_nn.fitting.result import Fit, Front, FrontRow, HeldOut
@@ -69,6 +70,7 @@ def _model_notes(model: Model, validation: CrossValidation, limits: Limits) -> I
     if model.logged:
         names = listed(list(model.logged))
         yield f"The model works with the logarithms of {names}, but it takes and gives your own units."
+    yield from gradient_notes(model, validation.problem.data)
     if not validation.is_reliable and not limits.bound_the_error:
         yield (
             f"The table has fewer than {FEW_CLUSTERS} different settings of the inputs, so held-out errors "

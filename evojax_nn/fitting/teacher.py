@@ -91,7 +91,8 @@ class Teacher:
     def checked(self, model: ScoredModel) -> ScoredModel:
         """A result of the search. A few held-out rows can miss a wild spot that synthetic points find."""
         validation = self._validation
-        if self.probes.fills_its_box:
+        # Networks that were given slopes know far more than the process does, so it cannot judge them.
+        if self.probes.fills_its_box and validation.problem.data.gradients is None:
             # Two predictors cannot be much further apart than their errors allow.
             distance = np.square(
                 validation.predict(model.networks, self._fresh_probes[0]) - self._fresh_smooth

@@ -18,7 +18,6 @@ from evojax_nn.model import storage
 from evojax_nn.model.blocks import in_blocks
 from evojax_nn.model.export.record import Record
 from evojax_nn.model.intervals import LEVEL, Calibration, normal_width
-from evojax_nn.network.host import HOST
 from evojax_nn.network.network import Network
 from evojax_nn.network.probability import all_classes, log_probabilities
 
@@ -125,9 +124,7 @@ class Model:
         Its shape is that of `predict(X)` or `predict_proba(X)`, with a last axis for the inputs. It is NaN
         for a column of categories.
         """
-        coding, rows = self.schema.input_coding, self.schema.inputs(X).values
-        gradient = self._by_blocks(rows, lambda inputs: self._mean(self._slopes, inputs))
-        gradient /= self.schema.input_scaling.slopes(rows)[:, None]
+        coding, gradient = self.schema.input_coding, self.gradient_of_rows(self.schema.inputs(X).values)
         if coding.has_levels:
             gradient = gradient[..., np.unique(coding.sources, return_index=True)[1]]
             gradient[..., [levels is not None for levels in coding.levels]] = np.nan
@@ -174,6 +171,12 @@ class Model:
         """Rows by outputs, or by class probabilities, for a float64 matrix that is already checked."""
         return self._by_blocks(rows, lambda inputs: self._mean(self._outputs, inputs))
 
+    def gradient_of_rows(self, rows: np.ndarray) -> np.ndarray:
+        """The derivatives of `predict_rows`, with a last axis for the network's inputs."""
+        gradient = self._by_blocks(rows, lambda inputs: self._mean(self._slopes, inputs))
+        gradient /= self.schema.input_scaling.slopes(rows)[:, None]
+        return gradient
+
     def _by_blocks(self, rows: np.ndarray, function: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
         """Apply a function from scaled inputs by rows, to anything with the rows on its first axis."""
         scale = self.schema.input_scaling.apply
@@ -216,10 +219,8 @@ class Model:
 
     def _slopes(self, network: Network, inputs: np.ndarray) -> np.ndarray:
         """Rows by outputs by scaled inputs."""
-        values, seeds = network.values(inputs), np.diag(self.schema.target_scaling.spread)[:, :, None]
-        slopes = np.array(
-            [HOST.backward(network.architecture, network.weights, values, seed)[0] for seed in seeds]
-        )
+        values = network.values(inputs)
+        slopes = network.slopes_at(values) * self.schema.target_scaling.spread[:, None, None]
         if self.schema.classes is not None:
             slopes, chances = all_classes(slopes, 0), np.exp(log_probabilities(values[-1]))[:, None]
             slopes = chances * (slopes - (chances * slopes).sum(axis=0))

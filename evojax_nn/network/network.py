@@ -47,6 +47,15 @@ class Network:
         """Every layer's values, as nodes by rows."""
         return HOST.forward(self.architecture, self.weights, inputs)
 
+    def slopes(self, inputs: np.ndarray) -> np.ndarray:
+        """The derivatives of the outputs, as outputs by inputs by rows."""
+        return self.slopes_at(self.values(inputs))
+
+    def slopes_at(self, values: list[np.ndarray]) -> np.ndarray:
+        """The same, if every layer's values are known."""
+        seeds = np.eye(self.architecture.sizes[-1])[:, :, None]
+        return np.array([HOST.backward(self.architecture, self.weights, values, seed)[0] for seed in seeds])
+
 
 def mean_outputs(networks: Sequence[Network], inputs: np.ndarray) -> np.ndarray:
     """Outputs by rows, in scaled units."""

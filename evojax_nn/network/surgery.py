@@ -1,6 +1,7 @@
 """Trained networks made narrower, wider or into one, on the host, as starts for further training."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -30,12 +31,34 @@ def embedded(network: Network, padded: Architecture) -> Candidate:
     return Candidate(weights, active)
 
 
-def merged(networks: Sequence[Network], padded: Architecture) -> Network:
+def merged(networks: Sequence[Network]) -> Network:
     """One network with all of their nodes, whose outputs are the mean of theirs."""
-    stacks = map(np.array, zip(*(embedded(network, padded) for network in networks), strict=True))
-    whole = Network.compacted(*side_by_side(padded, *stacks))
+    whole = of_outputs(networks)
     *hidden, last = whole.layers
     return _from_layers(whole, [*hidden, last.reshape(len(networks), -1, last.shape[1]).mean(axis=0)])
+
+
+def by_output(network: Network) -> list[Network]:
+    """A network for each output if they share no nodes, and otherwise the network alone."""
+    shape = replace(network.architecture, sizes=(*network.architecture.sizes[:-1], 1))
+
+    def alone(flat: np.ndarray, output: int) -> np.ndarray:
+        *hidden, last = network.architecture.split(flat)
+        return join([*hidden, last[output]])
+
+    parts = [
+        Network.compacted(shape, alone(network.weights, output), alone(network.active, output))
+        for output in range(network.architecture.sizes[-1])
+    ]
+    return parts if sum(each.active.sum() for each in parts) == network.active.sum() else [network]
+
+
+def of_outputs(networks: Sequence[Network]) -> Network:
+    """One network with the nodes and the outputs of them all. It is the inverse of `by_output`."""
+    widths = zip(*(each.architecture.hidden for each in networks), strict=True)
+    padded = networks[0].architecture.with_hidden(tuple(map(max, widths)))
+    stacks = map(np.array, zip(*(embedded(network, padded) for network in networks), strict=True))
+    return Network.compacted(*side_by_side(padded, *stacks))
 
 
 def narrowed(network: Network, hidden: Sequence[int], inputs: np.ndarray) -> Network:

@@ -22,6 +22,7 @@ from evojax_nn.network.host import HOST
 from evojax_nn.network.network import Network
 from evojax_nn.network.objective import NetworkObjective
 from evojax_nn.network.probability import all_classes
+from evojax_nn.network.slopes import VALUE, SlopeObjective, SlopeRows
 from evojax_nn.network.structure import connect
 from evojax_nn.problem.options import Options
 
@@ -58,6 +59,14 @@ class Problem:
         return replace(
             self, objective=replace(self.objective, rows=table, n_rows=np.array(len(rows.weights), dtype))
         )
+
+    def with_slopes(self, slopes: SlopeRows, are_bounds: bool = False) -> "Problem":
+        """A problem whose objective has these rows too. Their weights are beside a total of 1 for its own."""
+        own = self.objective.rows
+        both = zip((*own, np.full(len(own.weights), VALUE, np.int32)), slopes, strict=True)
+        rows = SlopeRows(*(np.concatenate(pair, axis=-1, dtype=pair[0].dtype) for pair in both))
+        fields: dict[str, Any] = vars(self.objective) | {"rows": rows, "slopes_are_bounds": are_bounds}
+        return replace(self, objective=SlopeObjective(**fields))
 
     def by_output(self) -> list["Problem"]:
         """For each standardised output, a problem whose objective has that output alone."""
@@ -134,6 +143,7 @@ class Problem:
 
 def fingerprints(data: Dataset) -> dict[str, str]:
     columns = {"X": data.inputs.values, "y": data.targets.values, "sample_weight": data.weights}
+    columns |= {} if data.gradients is None else {"gradients": data.gradients}
     return {name: fingerprint.of_arrays(values) for name, values in columns.items()}
 
 

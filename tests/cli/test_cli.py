@@ -88,7 +88,7 @@ def test_fit_passes_its_options_on(command, monkeypatch):
         *("-o", "new.npz"),
     )
     (given, result), summary, kept = calls[0], json.loads(output.out), frame.dropna()
-    assert (given["seed"], given["tolerance"], Path("c.npz").exists()) == (3, [0.1], True)
+    assert (given["seed"], given["tolerance"], given["checkpoint"]) == (3, [0.1], Path("c.npz"))
     assert given["sample_weight"].tolist() == kept.w.tolist()
     assert pd.factorize(given["groups"])[0].tolist() == kept.rig.tolist()
     assert (summary["rows"], summary["targets"], summary["saved"]) == (39, ["drag", "lift"], "ensemble")

@@ -86,7 +86,7 @@ def test_masks_survive_refinement_and_saving(on, hidden, inputs_used, tmp_path):
 def test_a_model_without_nodes_can_be_trained_further():
     empty = enn.train(np.ones(60), y, hidden=2, stages=enn.LM()).model
     assert empty.hidden == (0,)
-    assert enn.train(np.ones(60), y + 3, start=empty).model.predict([1]) == pytest.approx(
+    assert enn.train(np.ones(60), y + 3, start=empty, stages=enn.LM()).model.predict([1]) == pytest.approx(
         y.mean() + 3, abs=1e-3
     )
 

@@ -21,9 +21,9 @@ def test_surgery_keeps_the_function(hidden, seed):
         reference(padded, embedded(first, padded).weights, X), outputs(first), atol=1e-12
     )
     np.testing.assert_allclose(
-        outputs(merged([first, second], padded)), (outputs(first) + outputs(second)) / 2, atol=1e-12
+        outputs(merged([first, second])), (outputs(first) + outputs(second)) / 2, atol=1e-12
     )
-    for larger in (widened(first, padded.hidden, rng), merged([first, first], padded)):
+    for larger in (widened(first, padded.hidden, rng), merged([first, first])):
         np.testing.assert_allclose(outputs(larger), outputs(first), atol=1e-12)
         smaller = narrowed(larger, hidden, X.T)  # The idle or doubled nodes are the ones to go.
         assert smaller.architecture == shape

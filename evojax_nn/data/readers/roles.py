@@ -21,13 +21,18 @@ from evojax_nn.data.readers.totals import without_labelled_totals, without_sum
 
 @dataclass(frozen=True)
 class Roles:
-    """Names of columns. Every column without a role is an input."""
+    """Names of columns. Every column without a role is an input.
+
+    Attributes:
+        gradient: Pairs of an input and the column of its slopes. An input has a pair for each target.
+    """
 
     target: Sequence[str]
     ignore: Sequence[str] = ()
     categorical: Sequence[str] = ()
     group: str | None = None
     weight: str | None = None
+    gradient: Sequence[tuple[str, str]] = ()
 
 
 class Training(NamedTuple):
@@ -36,6 +41,7 @@ class Training(NamedTuple):
     y: pd.Series | pd.DataFrame
     sample_weight: np.ndarray | None
     groups: np.ndarray | None
+    gradients: np.ndarray | None
 
 
 def read_training(
@@ -55,10 +61,11 @@ def read_training(
     }
     if len(group) > 1 or len(weight) > 1:
         raise ValueError("--group and --weight take one column each.")
-    taken = [*targets, *group, *weight, *ignored]
+    slopes = [(sheet.find(by), sheet.find(column)) for by, column in roles.gradient]
+    taken = [*targets, *group, *weight, *ignored, *(column for _, column in slopes)]
     if twice := [sheet.name(column) for column in taken if taken.count(column) > 1]:
         raise ValueError(
-            f"Column {twice[0]!r} is given twice as a target, group, weight or column to ignore."
+            f"Column {twice[0]!r} is given twice as a target, group, weight, gradient or column to ignore."
         )
     sheet, inputs = _inputs(without_labelled_totals(sheet), {*taken}, declared)
     declared += targets if task == "classification" else []
@@ -76,6 +83,7 @@ def read_training(
         y.squeeze(axis=1),
         sheet.values[weight[0]] if weight else None,
         np.asarray(sheet.values[group[0]].map(lambda label: name_key(str(label)), None)) if group else None,
+        _gradients(sheet, slopes, inputs, len(targets)) if slopes else None,
     )
 
 
@@ -117,6 +125,21 @@ def columns_meant(sheet: Sheet, typed: Sequence[str]) -> list[str]:
     by_number = {str(column + 1): sheet.name(column) for column in range(len(sheet.names))}
     names = [part for name in typed for part in ([name] if sheet.matches(name) else name.split(","))]
     return [name if sheet.matches(name) else by_number.get(name, name) for name in names]
+
+
+def _gradients(sheet: Sheet, slopes: list[tuple[int, int]], inputs: list[int], n_targets: int) -> np.ndarray:
+    """Rows by targets by inputs. An empty cell is an unknown slope, and costs no row."""
+    sheet = read_columns(sheet, {column: Kind.NUMBERS for _, column in slopes})
+    sheet.raise_problems()
+    gradients = np.full((len(sheet), n_targets, len(inputs)), np.nan)
+    for by in dict(slopes):
+        columns = [sheet.values[column] for own, column in slopes if own == by]
+        if by not in inputs:
+            raise ValueError(f"--gradient takes INPUT=COLUMN, and {sheet.name(by)!r} is not an input.")
+        if len(columns) != n_targets:
+            raise ValueError(f"--gradient must name {sheet.name(by)!r} once for each target, in their order.")
+        gradients[..., inputs.index(by)] = np.transpose(columns)
+    return gradients
 
 
 def _kind(levels: Levels | None) -> Kind:
