@@ -74,7 +74,7 @@ class SlopeObjective(NetworkObjective):
 
     @property
     def _has_parts(self) -> bool:
-        return True
+        return self.tolerance is not None
 
     def _errors(self, weights: Array, rows: Any) -> Array:
         return super()._errors(
