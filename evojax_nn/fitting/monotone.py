@@ -26,10 +26,10 @@ from evojax_nn.network.surgery import by_output, embedded, of_outputs
 N_LESSONS, N_ROUNDS, BOUNDS_A_ROUND = 768, 12, 64
 # The least slope that is asked for, as a share of the held-out RMSE, and the weight of each bound. Both
 # grow in every round, so that the last wrong slopes give way.
-FIRST_MARGIN, FIRST_WEIGHT, GROWTH = 0.05, 0.01, 1.6
+FIRST_MARGIN, FIRST_WEIGHT, GROWTH = 0.02, 0.03, 1.8
 REFINER, MOST_FACTORED_WEIGHTS = LM(steps=20, damping=1e-3, patience=6, min_gain=0.02), 1500
-# The data contradict the constraint if it multiplies the loss by this, and by more than chance would.
-CLEAR_HARM = 1.25
+# The data contradict the constraint if it adds this share to the loss, and more than chance would.
+CLEAR_HARM = 0.1
 NAMED_SHARE = 0.02
 
 
@@ -64,9 +64,9 @@ def monotone_notes(
 ) -> Iterator[str]:
     """`free` is the model that would have been chosen without the constraint."""
     before, after = validation.rank(free), validation.rank(bounded)
-    if after <= max(
-        CLEAR_HARM * before, before + 2 * validation.noise(free.predictions, bounded.predictions)
-    ):
+    # Wrong slopes that only fitted the noise seem to help too, by up to the share of weights in the rows.
+    harm = max(CLEAR_HARM, min(free.n_weights / validation.clusters.count, 1)) * before
+    if after - before <= max(harm, 2 * validation.noise(free.predictions, bounded.predictions)):
         return
     slopes = np.mean([each.slopes(validation.probes.inputs.T) for each in free.networks], axis=0)
     shares = (signs[..., None] * slopes < 0).mean(axis=2).max(axis=0)
