@@ -7,10 +7,13 @@ from jax import Array
 
 from evojax_nn.core.backend import Backend
 
+# For up to this many groups, a mask is as quick as a scatter on a CPU, and it compiles sooner.
+FEW_GROUPS = 64
+
 
 def group_sums(values: Array, groups: np.ndarray, count: int, backend: Backend) -> Array:
     """The sum of the values in each of `count` groups."""
-    if not backend.is_accelerator:
+    if count > FEW_GROUPS and not backend.is_accelerator:
         return jax.ops.segment_sum(values, groups, count)
     # A GPU's scatter adds in whatever order its threads arrive, so one seed would give several results.
     is_member = jnp.arange(count)[:, None] == groups[None]

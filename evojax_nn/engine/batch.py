@@ -38,7 +38,7 @@ class Queue:
     def __init__(self, pool: Pool, position: int, layout: Layout) -> None:
         self.pool, self.position, self.layout = pool, position, layout
         method = pool.specs[0].stages[position]
-        self.n_slots = layout.n_slots(method, pool.example, pool.most_runs)
+        self.n_slots = layout.n_slots(method, pool.example, pool.most_runs, pool.is_in_series)
         self.pace = layout.first_pace(method, pool.example)  # Steps in a second, over a batch's slots.
         self.batches: list[Batch] = []
         self.program: Program | None = None

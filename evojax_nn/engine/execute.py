@@ -9,6 +9,7 @@ from evojax_nn.engine import blas, hosts
 from evojax_nn.engine.batch import Batch, Queue
 from evojax_nn.engine.controls import Controls
 from evojax_nn.engine.layout import Layout
+from evojax_nn.engine.padding import with_padded_inputs, without_padding
 from evojax_nn.engine.pool import pools_of
 from evojax_nn.engine.results import Results
 from evojax_nn.engine.saved_runs import SavedRuns
@@ -35,6 +36,7 @@ def execute(
         across_processes: Whether the processes of a `jax.distributed` job share the runs.
     """
     layout = Layout.of(specs[0].objective.backend, max_runs, history)
+    specs, own_weights = with_padded_inputs(specs)
     schedule = Schedule(specs, layout, capacity)
     saved = SavedRuns(schedule.queues)
     is_shared = across_processes and hosts.check_agreement(controls.describe)
@@ -51,7 +53,7 @@ def execute(
         for pool in schedule.pools
         for rank, runs in zip(pool.ranks, pool.spans, strict=True)
     }
-    return [by_rank[rank] for rank in range(len(specs))]
+    return [without_padding(by_rank[rank], own) for rank, own in enumerate(own_weights)]
 
 
 class Schedule:

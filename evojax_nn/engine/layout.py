@@ -59,8 +59,10 @@ class Layout:
         """How many batches run at once. JAX sees a CPU as one device, so threads give each core its own."""
         return 1 if self.max_runs or self.is_sharded or self.lockstep else n_cores()
 
-    def n_slots(self, method: Method, objective: NetworkObjective, n_runs: int) -> int:
-        """The size of a batch, over all of its devices."""
+    def n_slots(
+        self, method: Method, objective: NetworkObjective, n_runs: int, are_long: bool = False
+    ) -> int:
+        """The size of a batch, over all of its devices. Runs `are_long` if each outlasts the host's work."""
         if self.max_runs:
             return self.max_runs
         if self.lockstep:
@@ -68,6 +70,8 @@ class Layout:
             memory = (self.devices[0].memory_stats() or {}).get("bytes_limit", ASSUMED_MEMORY)
             most = memory // (BYTES_AN_ELEMENT * method.working_elements(objective))
             most = min(most, 1 << (-(-n_runs // len(self.devices)) - 1).bit_length())
+        elif are_long:  # A program for one run compiles a quarter sooner than a loop over several.
+            most = 1
         else:
             most = int(self.first_pace(method, objective) / STEPS_A_SECOND)
         return max(min(most, self.backend.max_slots), 1) * len(self.devices)

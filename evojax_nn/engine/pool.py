@@ -26,6 +26,7 @@ class Pool:
         tables: The distinct tables, as one objective without a mask. If there are several, they are stacked.
         has_start: Which runs start their first stage from their row of `results`, and not at random.
         is_local: Which runs this process trains.
+        is_in_series: Whether its programs must serve other calls of the same capacity too.
     """
 
     def __init__(self, specs: Sequence[RunSpec], ranks: Sequence[int], capacity: Capacity | None) -> None:
@@ -48,7 +49,7 @@ class Pool:
         self._allowed = np.array([spec.objective.allowed for spec in specs])
         self.tables, self.table_of = _tables(specs, capacity.tables if capacity else 1)
         self.most_runs = capacity.runs if capacity else len(self.owner)
-        self._takes_any_start = capacity is not None
+        self.is_in_series = capacity is not None
 
     @property
     def example(self) -> NetworkObjective:
@@ -63,7 +64,7 @@ class Pool:
         """What the program needs to know of those runs, in that stage."""
         owner, has_start = self.owner[runs], self.has_start | (position > 0)
         method, table = jax.tree.map(lambda leaf: leaf[owner], (self.stages[position], self.table_of))
-        is_mixed = self._takes_any_start or has_start.any() != has_start.all()
+        is_mixed = self.is_in_series or has_start.any() != has_start.all()
         return Jobs(
             method=method,
             seed=self.seeds[runs],

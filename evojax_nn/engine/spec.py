@@ -20,6 +20,7 @@ class RunSpec:
         seeds: Unsigned 32-bit integers.
         start: The result of an earlier run, or a stack of one for each seed. Without it, the start is random.
         padded_rows: The length to pad the table to, so that tables of other lengths share its program.
+        padded_inputs: The same for the number of inputs. The results do not show the padding.
     """
 
     objective: NetworkObjective
@@ -27,6 +28,7 @@ class RunSpec:
     seeds: np.ndarray
     start: Candidate | None = None
     padded_rows: int | None = None
+    padded_inputs: int | None = None
 
 
 class Capacity(NamedTuple):

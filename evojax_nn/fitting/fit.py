@@ -89,6 +89,7 @@ def fit(
 
     with blas.one_thread():  # The host's matrices are small, and their rounding must not depend on the cores.
         if stored := controls.stored_clusters(given):
+            budget = replace(budget, short_rows=0)  # The stored runs have the shapes of the table itself.
             prepared = unprepared(given, stored, budget)
         else:
             prepared = prepare(given, split, logged, budget, may_log_targets=not limits.bound_the_error)

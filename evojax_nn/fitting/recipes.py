@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from evojax_nn.engine.buckets import padded_rows
+from evojax_nn.engine.buckets import coarse_shape
 from evojax_nn.methods import Memetic
 from evojax_nn.network.architecture import Architecture
 from evojax_nn.network.network import Network
@@ -41,6 +41,7 @@ class Effort:
         kernel_rows: How many rows the Gaussian process is tuned on. It predicts from four times as many.
         teaching_rows: The fewest points that a teacher labels for its students.
         teaching_steps: The LM steps of a student.
+        short_rows: Up to this many rows, the job is so short that it shares its programs widely.
         n_students: How many large students are taught.
         further_shapes: Hidden layers to try unpruned, besides two and one, as shares of the width.
         breeds: Whether the fittest networks of each fold have offspring.
@@ -58,6 +59,7 @@ class Effort:
     kernel_rows: int
     teaching_rows: int
     teaching_steps: int
+    short_rows: int = 0
     n_students: int = 2
     further_shapes: tuple[tuple[float, ...], ...] = ()
     breeds: bool = True
@@ -68,8 +70,8 @@ class Effort:
 
 
 EFFORTS = {
-    "quick": Effort(4, 1, 1, 9, 12, 300, 4096, 96, 160, 768, 60, breeds=False, fills_front=False),
-    "normal": Effort(5, 2, 1, 16, 16, 420, 16384, 128, 256, 1536, 300),
+    "quick": Effort(4, 1, 1, 9, 12, 300, 4096, 96, 160, 768, 60, 512, breeds=False, fills_front=False),
+    "normal": Effort(5, 2, 1, 16, 16, 420, 16384, 128, 256, 1536, 300, 128),
     "thorough": Effort(
         6,
         3,
@@ -82,7 +84,7 @@ EFFORTS = {
         512,
         4096,
         600,
-        4,
+        n_students=4,
         further_shapes=((0.6, 0.45, 0.3), (0.6, 0.3), (0.6,)),
     ),
 }
@@ -267,7 +269,8 @@ def tapered(width: int) -> tuple[int, ...]:
 
 
 def _width(effort: Effort, linear: Architecture, n_rows: int) -> int:
-    width = max(2 * round(effort.width * (padded_rows(n_rows) / 1024) ** 0.2 / 2), FEWEST_NODES)
+    n_rows = coarse_shape(n_rows, linear.sizes[0], effort.short_rows)[0]
+    width = max(2 * round(effort.width * (n_rows / 1024) ** 0.2 / 2), FEWEST_NODES)
     while width > FEWEST_NODES and linear.with_hidden(tapered(width)).n_weights > effort.most_weights:
         width -= 2
     return width

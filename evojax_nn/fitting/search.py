@@ -11,7 +11,7 @@ from functools import cache
 import numpy as np
 
 from evojax_nn.core.objective import Candidate
-from evojax_nn.engine.buckets import padded_rows
+from evojax_nn.engine.buckets import coarse_shape, padded_rows
 from evojax_nn.engine.controls import Controls
 from evojax_nn.engine.execute import execute
 from evojax_nn.engine.results import Results
@@ -66,7 +66,10 @@ class Search:
         self.seed, self.controls, self.is_finished = seed, controls, True
         self.folds, self._order = folds, np.random.default_rng(seed).permutation(len(folds))
         self._n_slopes = n_slopes(problem.data, effort.search_rows)
-        self.fold_length = padded_rows(min(len(folds), effort.search_rows) + self._n_slopes)
+        self._length, self.n_inputs = coarse_shape(
+            len(folds) + self._n_slopes, problem.data.inputs.n_columns, effort.short_rows
+        )
+        self.fold_length = min(self._length, padded_rows(effort.search_rows + self._n_slopes))
         self._tables, self._ranks = cache(self._tables_of), cache(self._ranks_of)
         self._whole_linear = cache(lambda recipe: self._linear(recipe, None))
         # The planned folds, since a table with few rows fills fewer and should need no programs of its own.
@@ -104,17 +107,18 @@ class Search:
             if self._is_solved_on_host(each.recipe):
                 each.final, each.final_score = self._whole_linear(each.recipe)
         chosen = [each for each in chosen if each.specs and self.is_finished]
-        length = padded_rows(len(self.folds) + self._n_slopes)
-        specs = [[self._final_spec(each, part, length) for part in range(len(each.specs))] for each in chosen]
+        specs = [[self._final_spec(each, part) for part in range(len(each.specs))] for each in chosen]
         n_tables = len(self._tables(None, self.recipes[0].per_output, 0))
-        capacity = self.capacity if length == self.fold_length else self.capacity._replace(tables=n_tables)
+        capacity = (
+            self.capacity if self._length == self.fold_length else self.capacity._replace(tables=n_tables)
+        )
         for each, results in zip(chosen, self.run(specs, capacity), strict=True):
             if all(own.has_begun[0] for own in results):
                 each.final, each.final_score = joined(each.recipe.padded, results)
 
     def run(self, groups: Sequence[Sequence[RunSpec]], capacity: Capacity | None) -> list[list[Results]]:
         """Execute groups of specs together."""
-        specs = [spec for group in groups for spec in group]
+        specs = [replace(spec, padded_inputs=self.n_inputs) for group in groups for spec in group]
         results = execute(specs, self.controls, capacity=capacity) if specs else []
         self.is_finished &= all(each.has_finished.all() for each in results)
         in_order = iter(results)
@@ -161,7 +165,7 @@ class Search:
             specs.append(RunSpec(objective, (recipe.search,), seeds, start, self.fold_length))
         return specs
 
-    def _final_spec(self, first: FoldResult, part: int, length: int) -> RunSpec:
+    def _final_spec(self, first: FoldResult, part: int) -> RunSpec:
         recipe, start = first.recipe, first.results[part].candidate(0)
         allowed = first.specs[part].objective.allowed
         if recipe.start:
@@ -169,7 +173,11 @@ class Search:
         table = self._tables(None, recipe.per_output, first.fold % self._n_aims)[part].objective
         seeds = self.seeds(part, 1, first.fold, first.repeat, recipe.number, *recipe.hidden)
         return RunSpec(
-            replace(table, architecture=recipe.padded, allowed=allowed), (recipe.final,), seeds, start, length
+            replace(table, architecture=recipe.padded, allowed=allowed),
+            (recipe.final,),
+            seeds,
+            start,
+            self._length,
         )
 
     @property

@@ -62,7 +62,8 @@ class _Teaching:
         search, teacher, recipe = self._search, self._teacher, self._search.recipes[0]
         effort, limits = search.effort, search.limits
         widest = recipe.padded.with_hidden(tapered(min(WIDEST_STUDENT, limits.max_hidden or WIDEST_STUDENT)))
-        hidden = max(largest_within(widest, int(STUDENT_SIZE * effort.most_weights)), recipe.padded.hidden)
+        shared = replace(widest, sizes=(search.n_inputs, *widest.sizes[1:]))
+        hidden = max(largest_within(shared, int(STUDENT_SIZE * effort.most_weights)), recipe.padded.hidden)
         padded = widest.with_hidden(largest_within(widest.with_hidden(hidden), limits.max_weights))
         length = padded_rows(max(effort.teaching_rows, 2 * len(search.problem.data)))
         lessons = search.problem.on(teacher.lessons(length))
