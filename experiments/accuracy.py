@@ -2,12 +2,15 @@
 
 from pathlib import Path
 
-from benchmarks import decisions, field, structure, surrogates, tables
+from benchmarks import decisions, field, knowledge, structure, surrogates, tables
 from benchmarks.formulas import FORMULAS, LOCAL
 from benchmarks.tasks import TABLES, Scope
 from report import parser_for, write_tables
 
-GENERATED = (field.field_cases, surrogates.simulators, decisions.regret, decisions.exploration)
+GENERATED = (
+    *(field.field_cases, surrogates.simulators, knowledge.gradients, knowledge.monotone),
+    *(decisions.regret, decisions.exploration),
+)
 PARTS = (
     *(tables.accuracy, tables.protein, tables.breeding),
     *(structure.teachers, structure.parity, structure.spirals, structure.classes, structure.equal_time),
@@ -32,7 +35,11 @@ def main() -> None:
         "--seeds", type=int, default=Scope.seeds, help="how many for each field case and campaign"
     )
     parser.add_argument(
-        "--cases", nargs="+", choices=[*field.CASES, *FORMULAS, *LOCAL], default=(), help="measure only these"
+        "--cases",
+        nargs="+",
+        choices=[*field.CASES, *FORMULAS, *LOCAL, "saturation"],
+        default=(),
+        help="measure only these",
     )
     given = parser.parse_args()
     parts = [part for part in PARTS if part.__name__ in given.only]

@@ -38,6 +38,11 @@ def search_and_select(search: Search, prepared: Prepared, signs: np.ndarray | No
     preferred = singles[starts[0]] if starts else None
     chosen, front = choose(validation, singles, limits, preferred)
     notes = list(input_notes(prepared.data))
+    if search.n_final_rows < len(prepared.data):
+        notes.append(
+            f"The networks were trained on a random {search.n_final_rows:,} of the {len(prepared.data):,} "
+            "rows, which is plenty for their size. A higher effort uses more rows and larger networks."
+        )
     if signs is not None:
         free, best = chosen, min([*singles, *ensembles], key=validation.rank)
         mended = made_monotone(search, validation, list(dict.fromkeys([*front, best])), signs)

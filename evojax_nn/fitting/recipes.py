@@ -65,6 +65,11 @@ class Effort:
     breeds: bool = True
     fills_front: bool = True
 
+    @property
+    def final_rows(self) -> int:
+        """The most rows that a final network trains on. At 300 rows a weight, more would gain under 1%."""
+        return 24 * self.search_rows
+
     def n_folds(self, n_rows: int, limits: "Limits") -> int:
         return self.folds * (2 if n_rows <= SMALL_TABLE and not limits.bound_the_error else 1)
 

@@ -66,8 +66,10 @@ class Search:
         self.seed, self.controls, self.is_finished = seed, controls, True
         self.folds, self._order = folds, np.random.default_rng(seed).permutation(len(folds))
         self._n_slopes = n_slopes(problem.data, effort.search_rows)
+        # A limit on the error must hold on every row.
+        self.n_final_rows = len(folds) if limits.bound_the_error else min(len(folds), effort.final_rows)
         self._length, self.n_inputs = coarse_shape(
-            len(folds) + self._n_slopes, problem.data.inputs.n_columns, effort.short_rows
+            self.n_final_rows + self._n_slopes, problem.data.inputs.n_columns, effort.short_rows
         )
         self.fold_length = min(self._length, padded_rows(effort.search_rows + self._n_slopes))
         self._tables, self._ranks = cache(self._tables_of), cache(self._ranks_of)
@@ -189,7 +191,11 @@ class Search:
     ) -> list[Problem]:
         """The problem on a fold's training rows, or on all rows, for all outputs together or for each."""
         order, problem = self._order, self.problem
-        rows = order if fold is None else order[self.folds[order] != fold][: self.effort.search_rows]
+        rows = (
+            order[: self.n_final_rows]
+            if fold is None
+            else order[self.folds[order] != fold][: self.effort.search_rows]
+        )
         problem = problem.on(Rows(*(column[..., rows] for column in problem.objective.rows)))
         if self._n_slopes and with_slopes:
             problem = problem.with_slopes(slope_rows(problem.data.take(rows), problem.schema, self._n_slopes))

@@ -63,7 +63,7 @@ def first_fit(scope: Scope) -> Iterator[Row]:
 
 
 def many_shapes(scope: Scope) -> Iterator[Row]:
-    """Quick fits of 200 tables in one process. No two have the same shape, and none shares a program."""
+    """Quick fits of 200 tables in one process. Only the 80 narrowest share programs."""
     yield in_new_process(_fit_many_shapes, scope.count(200))
 
 

@@ -50,6 +50,16 @@ def gaussian_process(X: np.ndarray, y: np.ndarray) -> Any:
     return max(candidates, key=lambda pipeline: pipeline[-1].log_marginal_likelihood_value_)
 
 
+def gradient_enhanced(X: np.ndarray, y: np.ndarray, slopes: np.ndarray) -> Predictor:
+    from smt.surrogate_models import GENN
+
+    # On other functions without noise, this rate and no weight decay did better than the defaults.
+    network = GENN(hidden_layer_sizes=[12, 12], alpha=0.03, lambd=0.0, seed=0, print_global=False)
+    network.load_data(X, y, slopes)
+    network.train()
+    return lambda rows: network.predict_values(rows)[:, 0]
+
+
 def matern_process(X: np.ndarray, y: np.ndarray) -> Any:
     """The usual Gaussian process of Bayesian optimisation, for inputs in the unit cube."""
     from sklearn.gaussian_process import GaussianProcessRegressor
