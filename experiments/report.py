@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import math
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
@@ -35,7 +36,11 @@ def write_tables(tables: Iterable[Table], scope: Scope, stem: Path) -> None:
 
 def markdown(rows: list[Row]) -> str:
     def cell(value: object) -> str:
+        if isinstance(value, list):
+            return ", ".join(str(each) if isinstance(each, list) else cell(each) for each in value)
         if isinstance(value, float):
+            if math.isnan(value):
+                return ""
             return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
         return "" if value is None else str(value)
 

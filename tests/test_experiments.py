@@ -10,6 +10,7 @@ from scipy.optimize import approx_fprime, least_squares
 
 import evojax_nn as enn
 import papers
+import publish
 import speed
 import sweep
 from benchmarks import launches, mgh, peers, timing
@@ -157,6 +158,14 @@ def test_the_papers_script_writes_every_table_and_picture(tmp_path, monkeypatch)
     assert [row["refiner"] for row in results["equal_time"]] == ["CG", "LM"]
     assert {row["met, %"] for row in results["constructive"] if "fixed" not in row["training"]} == {100}
     assert len(list(tmp_path.glob("*.png"))) == 3
+
+
+def test_measured_tables_replace_their_places_in_a_page_and_nothing_else():
+    page = "A\n<!-- table one: n | ms -->\nold\n<!-- end -->\nB\n<!-- table two -->\nkept\n<!-- end -->\n"
+    found = publish.filled(page, {"one": [{"ms": 0.12345, "other": 1, "n": 3}]})
+    assert found == page.replace("old", "\n| n | ms |\n| --- | --- |\n| 3 | 0.123 |\n")
+    with pytest.raises(ValueError, match="no column 'ms'"):
+        publish.filled(page, {"one": [{"n": 3}]})
 
 
 def test_the_peers_analytic_jacobian_is_right():

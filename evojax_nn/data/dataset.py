@@ -33,9 +33,9 @@ class Dataset:
             raise ValueError(f"X has {n_rows} rows, but y has {len(targets.values)}.")
         if n_rows == 0:
             raise ValueError("X has no rows. At least 1 is needed.")
-        _check_order(inputs.row_labels, targets.row_labels, "y")
+        check_order(inputs.row_labels, targets.row_labels, "y")
         for name, column in (("sample_weight", sample_weight), ("groups", groups)):
-            _check_order(inputs.row_labels, column.index if hasattr(column, "iloc") else None, name)
+            check_order(inputs.row_labels, column.index if hasattr(column, "iloc") else None, name)
         weights = as_row_weights(sample_weight, n_rows)
         data = cls(inputs, targets, weights, as_groups(groups, n_rows), np.arange(n_rows))
         return data if data.weights.all() else data.take(data.weights > 0)
@@ -58,7 +58,7 @@ class Dataset:
         )
 
 
-def _check_order(first: Any, second: Any, name: str) -> None:
+def check_order(first: Any, second: Any, name: str) -> None:
     """Rows are paired by position. If only one frame was sorted, that would silently pair the wrong ones."""
     if first is not None and second is not None and not first.equals(second) and first.isin(second).all():
         raise ValueError(

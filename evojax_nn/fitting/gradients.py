@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from evojax_nn.data.coding import listed
-from evojax_nn.data.dataset import Dataset
+from evojax_nn.data.dataset import Dataset, check_order
 from evojax_nn.data.frames import unpack
 from evojax_nn.data.schema import Schema
 from evojax_nn.model import Model
@@ -25,6 +25,7 @@ def checked_gradients(gradients: Any, data: Dataset, n_rows: int) -> np.ndarray:
     inputs, targets = data.inputs.coding, data.targets.coding
     if targets.has_levels:
         raise ValueError("gradients is for numeric targets, and y holds classes.")
+    check_order(data.inputs.row_labels, gradients.index if hasattr(gradients, "iloc") else None, "gradients")
     names, values = unpack(gradients, "gradients")
     if names and inputs.names:
         if unknown := [name for name in names if name not in inputs.names]:

@@ -2,6 +2,7 @@
 
 import json
 import pickle
+from dataclasses import replace
 from functools import cache, partial
 
 import numpy as np
@@ -12,6 +13,7 @@ from helpers import curve, r2
 import evojax_nn as enn
 from evojax_nn.engine import controls, layout
 from evojax_nn.fitting import recipes
+from evojax_nn.fitting.recipes import EFFORTS
 from evojax_nn.fitting.screening import relevance_ranks
 from evojax_nn.network.architecture import Architecture
 from evojax_nn.network.blocks import Rows
@@ -252,3 +254,20 @@ def test_bad_input_is_refused_before_anything_compiles(given, message, compilati
     with pytest.raises(ValueError, match=message):
         fit(**{"X": X, "y": y} | given)
     assert not compilations
+
+
+def test_a_small_table_of_a_nearby_shape_compiles_nothing(compilations):
+    rng = np.random.default_rng(0)
+    for n_rows, n_inputs in ((60, 3), (110, 5), (70, 2)):
+        compilations.clear()
+        rows = rng.uniform(-1, 1, (n_rows, n_inputs))
+        model = enn.fit(rows, np.tanh(3 * rows[:, -1]) + 0.05 * rng.normal(size=n_rows), effort="quick").model
+        assert model.inputs_used == (n_inputs - 1,) and model.networks[0].architecture.sizes[0] == n_inputs
+        assert n_rows == 60 or not compilations
+
+
+def test_a_long_table_is_sampled_and_a_note_says_so(monkeypatch):
+    monkeypatch.setitem(EFFORTS, "quick", replace(EFFORTS["quick"], search_rows=20))
+    rows, targets = curve(rows=600, noise=0.05)
+    result = enn.fit(rows, targets, effort="quick", max_hidden=0)
+    assert "random 480 of the 600 rows" in result.notes[0] and len(result.held_out.rows) == 600
