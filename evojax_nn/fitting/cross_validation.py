@@ -46,6 +46,10 @@ class ScoredModel:
     gap: np.ndarray | float = 0.0
 
     @property
+    def is_taught(self) -> bool:
+        return self.score == np.inf
+
+    @property
     def n_weights(self) -> int:
         return sum(int(network.active.sum()) for network in self.networks)
 

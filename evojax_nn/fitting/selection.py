@@ -12,6 +12,9 @@ from evojax_nn.network.network import Network
 
 # "Within noise" is a standard error of the difference, held between these shares of the best error.
 LEAST_MARGIN, MOST_MARGIN = 0.01, 0.05
+# The search's networks are judged by counterparts that lacked a fold, and students are not. That is worth
+# about this share of the loss.
+FOLD_HANDICAP = 0.04
 # A recipe with more than this many times the best loss can only serve the front, so it needs one network.
 HOPELESS = 1.2
 # Where held-out rows say little, only a student with less than this share of its loss beats the evidence's.
@@ -110,13 +113,14 @@ def _chosen(
     best = min(models, key=ranks.__getitem__)
     if not validation.is_reliable and not limits.bound_the_error:
         likeliest = min(models, key=lambda each: each.score)
-        return best if best.score == np.inf and ranks[best] < CLEAR_WIN * ranks[likeliest] else likeliest
+        return best if best.is_taught and ranks[best] < CLEAR_WIN * ranks[likeliest] else likeliest
     lowest, rounding = ranks[best], validation.problem.resolution**2
 
     def is_as_good(model: ScoredModel) -> bool:
         noise = validation.noise(model.predictions, best.predictions)
         margin = max(noise, LEAST_MARGIN * lowest)
-        return ranks[model] <= lowest + rounding + (
+        handicap = FOLD_HANDICAP * lowest * (best.is_taught and not model.is_taught)
+        return ranks[model] <= lowest + rounding + handicap + (
             margin if model is preferred else min(margin, MOST_MARGIN * lowest)
         )
 
