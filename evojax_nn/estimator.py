@@ -86,18 +86,25 @@ class _Estimator(BaseEstimator):
 
 
 class EvoRegressor(RegressorMixin, _Estimator):
-    """The smallest accurate network for one or more numeric targets.
+    """A scikit-learn regressor that finds the smallest accurate network for one or more numeric targets.
 
-    The arguments that are not described here are those of `fit`.
+    The arguments that are not described here are those of `enn.fit`.
 
     Args:
         ensemble: Whether to predict with the most accurate ensemble, in place of the small model.
-        random_state: A whole number is `fit`'s seed. From None or a `RandomState`, one is drawn.
+        progress: Whether to show a progress bar. By default there is none.
+        random_state: A whole number is used as the seed. With None or a `RandomState`, a seed is drawn.
 
     Attributes:
         model_: The `Model` that predicts, which can be saved and exported.
-        result_: All that `fit` returned.
-        feature_importances_: `result_.importance`, in the order of the columns.
+        result_: The `Fit` that `enn.fit` returned.
+        feature_importances_: The importance of each column to the small model, in the order of the columns.
+
+    Examples:
+        >>> import numpy as np, evojax_nn as enn
+        >>> X = np.linspace(0, 3, 30)[:, None]
+        >>> enn.EvoRegressor(effort="quick").fit(X, np.sin(X[:, 0])).predict(X).shape
+        (30,)
     """
 
     def fit(
@@ -131,12 +138,18 @@ class EvoRegressor(RegressorMixin, _Estimator):
 
 
 class EvoClassifier(ClassifierMixin, _Estimator):
-    """The smallest accurate network for one column of class labels.
+    """A scikit-learn classifier that finds the smallest accurate network for one column of class labels.
 
     It has the arguments and attributes of `EvoRegressor`.
 
     Attributes:
         classes_: The labels, in the order of `predict_proba`'s columns.
+
+    Examples:
+        >>> import numpy as np, evojax_nn as enn
+        >>> X = np.linspace(-1, 1, 30)[:, None]
+        >>> enn.EvoClassifier(effort="quick").fit(X, X[:, 0] > 0).predict_proba(X).shape
+        (30, 2)
     """
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:

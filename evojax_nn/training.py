@@ -50,39 +50,51 @@ def train(
     max_seconds: float | None = None,
     checkpoint: PathLike | None = None,
 ) -> Run:
-    """Train one network. Each stage starts from the best individual of the one before.
+    """Train one network with a chain of methods. Each stage starts from the best network of the one before.
 
     Args:
-        X: Inputs, rows by columns, in any units: an array, a list or a data frame.
-        y: Targets: one column or several.
-        hidden: The nodes in the hidden layer, or in each of several, such as `(12, 8)`.
+        X: The inputs in any units, with a row for each sample: an array, a list or a data frame.
+        y: The targets: one or several columns of numbers, or one column of class labels.
+        hidden: The number of nodes in the hidden layer, or in each of several layers, such as `(12, 8)`.
         stages: The methods, in order. By default `BGA()` chooses the structure, unless there is a
-            `start`, and then `LM(decay="evidence")` trains it. For a custom loss, CG or RGA does.
-        seed: Decides all randomness.
-        task: "regression" or "classification". By default text, booleans and categoricals are classes, and
-            numbers are not.
-        activation: Of the hidden nodes: "tanh", the default, or "logistic".
-        output: Of the output nodes: "linear", the default, or "logistic".
-        init: "nguyen-widrow", or a number w for start weights drawn uniformly between -w and w.
-        start: A model to go on from. Its architecture and scaling are kept. A refiner keeps its mask.
+            `start`, and then `LM(decay="evidence")` trains it. With a `tolerance`, or on a complete truth
+            table, LM has no decay. With a custom `loss`, CG takes LM's place, or RGA if it has no gradient.
+        seed: Sets all random draws. On one machine, the same seed gives the same model, bit for bit.
+        task: "regression" or "classification". By default text, booleans and categoricals are classes.
+            Numbers, even when they are written as text, are classes only with "classification".
+        activation: The activation function of the hidden nodes: "tanh", the default, or "logistic".
+        output: The activation function of the output nodes: "linear", the default, or "logistic", which maps
+            the target's range to the interval from 0.1 to 0.9.
+        init: "nguyen-widrow", or a number w for initial weights drawn uniformly between -w and w.
+        start: A model of one network to train further, in place of `hidden`. Its architecture and scaling are
+            kept, and only BGA and Memetic change which weights are pruned. The new model has no intervals.
         loss: A `jax.numpy` function of (predictions, targets) in the user's units, each shaped as `y`.
             It returns one number, or a value for each row or cell, of which the weighted mean is taken.
         residuals: In place of `loss`, a function of the same arguments that returns an error for each cell,
             such as a relative error. The loss is their mean square, and LM and Memetic can minimise it.
-        tolerance: The training error that is good enough, for all outputs or for each. It ends a refiner.
-            A structure search goes on, and shrinks the network.
+        tolerance: The training error that is good enough, for all outputs or for each. Most methods stop when
+            they reach it. BGA and Memetic go on to look for the smallest network that meets it.
         validation: A share of the rows to hold out, or a pair `(X, y)`. Each stage then keeps the network
             that is best on those rows, and stops when that has not changed for its `patience`.
-        sample_weight: A weight for each row. A weight of 2 is a repeated row.
-        scale: Whether to standardise inputs and targets inside the model.
-        dtype: What the device computes in: "float32" or "float64".
-        progress: True for a progress bar, False for none. By default long runs show one, in a terminal or
-            a notebook.
+        sample_weight: A weight for each row. A weight of 0 drops the row, and a weight of 2 counts it twice.
+            The overall scale has no effect.
+        scale: Whether the model standardises each input and target. It does so in float64.
+        dtype: The precision of training: "float32", or "float64", which a TPU lacks. No global JAX setting
+            changes.
+        progress: True always shows a progress bar, and False never does. By default a bar appears after
+            2 seconds, in a terminal or a notebook.
         max_seconds: Stop after about this long, with the best model so far.
         checkpoint: A file to save the run to as it goes. If it exists, the same call resumes from it.
 
     Raises:
         ValueError: On bad input, before training starts.
+
+    Examples:
+        >>> import numpy as np, evojax_nn as enn
+        >>> x = np.linspace(0, 3, 20)
+        >>> run = enn.train(x, np.sin(x), hidden=3, stages=enn.LM())
+        >>> run.model.predict(x).shape
+        (20,)
     """
     controls = Controls.checked(progress, max_seconds, checkpoint)
     data, first = checked_data(X, y, task, sample_weight, None, start), None

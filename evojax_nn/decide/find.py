@@ -74,6 +74,13 @@ def find_inputs(
 
     Raises:
         ValueError: If an argument is invalid, before the search starts.
+
+    Examples:
+        >>> import numpy as np, evojax_nn as enn
+        >>> x = np.linspace(0, 3, 20)
+        >>> model = enn.train(x, x**2, hidden=3, stages=enn.LM()).model
+        >>> enn.find_inputs(model, goal=4.0, n=1).reached.tolist()
+        [True]
     """
     if not isinstance(model, Model):
         raise ValueError(f"model must be a Model, such as result.model, not a {type(model).__name__}.")

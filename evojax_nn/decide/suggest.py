@@ -25,7 +25,7 @@ def suggest(
 ) -> Any:
     """Choose the next experiments. They are spread out, and none of them repeats a row of `X`.
 
-    The choice rests on the Gaussian process that `fit` uses as its second opinion, so no network is trained.
+    The choice is based on a Gaussian process that is fitted to the table, so no network is trained.
 
     Args:
         X: The inputs of the experiments so far, as for `fit`.
@@ -43,6 +43,12 @@ def suggest(
 
     Raises:
         ValueError: If an argument is invalid, or the bounds do not hold `n` new experiments.
+
+    Examples:
+        >>> import numpy as np, evojax_nn as enn
+        >>> X = np.random.default_rng(0).uniform(-1, 1, (12, 2))
+        >>> enn.suggest(X, (X**2).sum(axis=1), n=3, goal="min").shape
+        (3, 2)
     """
     n, seed = N_ROWS.checked("n", n), SEED.checked("seed", seed)
     given = Dataset.checked(as_table(_with_switches(X), "X"), as_targets(y, None))

@@ -51,9 +51,17 @@ def grow(
         tolerance: The mean squared error to reach, in the user's units, for all outputs or for each.
         node_init: How a new node's weights are set: by a quadratic program ("qp"), a linear program ("lp"),
             or at "random".
-        max_hidden: The most nodes. If they are too few, the status is `MAX_HIDDEN`.
-        plain: True for Yoon's algorithm as published: one attempt at a time, and no pruning.
-        population: How many escapes, new nodes or prunings are tried at once, unless `plain`.
+        max_hidden: The largest number of nodes. At this size the network is trained on all rows, and if it
+            still misses the tolerance, the status is `MAX_HIDDEN`.
+        plain: True runs Yoon's algorithm as published, with one attempt at a time and no pruning.
+        population: How many networks are trained at once to escape a local minimum, to add a node or to drop
+            one. It has no effect if `plain` is True.
+
+    Examples:
+        >>> import numpy as np, evojax_nn as enn
+        >>> x = np.linspace(0, 3, 20)
+        >>> enn.grow(x, np.sin(x), tolerance=0.01).loss < 0.02
+        True
     """
     controls = Controls.checked(progress, max_seconds, checkpoint)
     data = Dataset.checked(as_table(X, "X"), as_targets(y, "regression"), sample_weight)

@@ -38,11 +38,18 @@ class SA(PopulationMethod[SAState]):
     ΔE is the rise in the loss as a share of the loss, so that one temperature suits every problem.
 
     Attributes:
-        temperature: The first T.
-        cooling: What T is multiplied by after each step.
+        population: The number of chains. Raise it for a wider search, at a proportional cost in time.
+        temperature: The initial temperature T. Raise it to accept more uphill moves and escape local minima.
+        cooling: The factor that multiplies T after each step. Move it closer to 1 when you raise `steps`.
         step_size: The typical length of the first moves, over all weights. Each chain then adapts its own.
-        resampling_rate: The chance, in each step, that a chain carries on from the best chain's position.
-            With 0 the chains are independent, which explores more and descends more slowly.
+            Lower it to polish a good start.
+        resampling_rate: The probability, in each step, that a chain carries on from the best chain's
+            position. Set it to 0 for independent chains, which explore more and descend much more slowly.
+
+    Examples:
+        >>> import numpy as np, evojax_nn as enn
+        >>> x = np.linspace(0, 3, 20)
+        >>> run = enn.train(x, np.sin(x), hidden=3, stages=enn.SA(temperature=0.1))
     """
 
     steps: Count = 500

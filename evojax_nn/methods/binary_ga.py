@@ -30,14 +30,29 @@ class BGAState(NamedTuple):
 class BGA(PopulationMethod[BGAState]):
     """A binary genetic algorithm that searches weights, connections and hidden nodes together.
 
-    It minimises loss / variance + size_pressure * weights / rows. Given a tolerance, a network that meets
-    it beats any that does not, and the smallest of those wins.
+    It minimises loss / variance + size_pressure * weights / rows, so a larger table may keep a larger
+    network. Given a tolerance, a network that meets it beats any that does not, and the smallest such wins.
+
+    Each weight is a gene of 16 bits: a gate, and the weight's value in Gray code. A closed gate removes the
+    connection, and on a hidden node's bias it removes the node. A node that is left with no input or no
+    output is removed too. Individuals sit on a ring, and parents win tournaments among near neighbours.
+    A child replaces the individual at its place on the ring unless it is worse.
 
     Attributes:
-        crossover_rate: The chance that a child mixes two parents, node by node.
-        mutation_rate: The chance that a gene has a bit flipped. By default 2.5 genes in a child do.
-        weight_range: The largest weight that a gene can hold, unless the start has a larger one.
-        size_pressure: The price of a weight. Raise it for smaller networks.
+        population: The number of individuals. Raise it for a wider search, at a proportional cost in time.
+        crossover_rate: The probability that a child has two parents, and takes each hidden node whole from
+            one of them. Lower it to rely more on mutation.
+        mutation_rate: The probability that a gene has a bit flipped. By default, 2.5 genes mutate in an
+            average child. Raise it to explore more, and lower it to keep children close to their parents.
+        weight_range: The largest weight that a gene can hold, unless the start has a larger one. Raise it if
+            the target has sharp steps, which need large weights.
+        size_pressure: The penalty for each weight. Raise it for smaller networks, and lower it when you need
+            a very close fit to a few rows.
+
+    Examples:
+        >>> import numpy as np, evojax_nn as enn
+        >>> x = np.linspace(0, 3, 20)
+        >>> run = enn.train(x, np.sin(x), hidden=6, stages=[enn.BGA(size_pressure=0.1), enn.LM()])
     """
 
     steps: Count = 300

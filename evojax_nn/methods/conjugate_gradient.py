@@ -20,9 +20,15 @@ class CGState(NamedTuple):
 
 
 class CG(GradientMethod[CGState]):
-    """Conjugate gradients: search along d, then d ← β d - g, with β = g'(g - g_old) / g_old' g_old.
+    """Polak-Ribière conjugate gradients, with a line search for the strong Wolfe conditions.
 
-    It restarts along -g when β is negative, when d is not downhill, or when a line search fails.
+    Each step searches along d, and then sets d ← β d - g, where β = g'(g - g_old) / g_old' g_old. The method
+    restarts along -g when β is negative, when d is not downhill, or when a line search fails.
+
+    Examples:
+        >>> import numpy as np, evojax_nn as enn
+        >>> x = np.linspace(0, 3, 20)
+        >>> run = enn.train(x, np.sin(x), hidden=3, stages=enn.CG(steps=200))
     """
 
     steps: Count = 1000

@@ -10,7 +10,17 @@ from evojax_nn.methods.gradient import GradientMethod, Point
 
 
 class SD(GradientMethod[Point]):
-    """Steepest descent, the delta rule: w ← w - learning_rate * gradient."""
+    """Steepest descent, the delta rule: w ← w - learning_rate * gradient.
+
+    Attributes:
+        learning_rate: The factor that multiplies the gradient. Lower it if the loss oscillates or the run
+            diverges, and raise it if the loss falls steadily but slowly.
+
+    Examples:
+        >>> import numpy as np, evojax_nn as enn
+        >>> x = np.linspace(0, 3, 20)
+        >>> run = enn.train(x, np.sin(x), hidden=3, stages=enn.SD(learning_rate=0.1))
+    """
 
     steps: Count = 2000
     patience: Patience = 200
@@ -25,7 +35,19 @@ class SD(GradientMethod[Point]):
 
 
 class SDM(GradientMethod[tuple[Point, Array]]):
-    """Steepest descent with momentum: v ← momentum * v - learning_rate * gradient, then w ← w + v."""
+    """Steepest descent with momentum: v ← momentum * v - learning_rate * gradient, then w ← w + v.
+
+    Attributes:
+        learning_rate: The factor that multiplies the gradient. Lower it if the run diverges, and raise it if
+            the loss falls steadily but slowly.
+        momentum: The share of the last step that carries over into the next. Raise it to cross long, flat
+            valleys faster, and lower it if the loss oscillates.
+
+    Examples:
+        >>> import numpy as np, evojax_nn as enn
+        >>> x = np.linspace(0, 3, 20)
+        >>> run = enn.train(x, np.sin(x), hidden=3, stages=enn.SDM(momentum=0.8))
+    """
 
     steps: Count = 2000
     patience: Patience = 200

@@ -53,15 +53,21 @@ class ESState(NamedTuple):
 
 
 class ES(PopulationMethod[ESState]):
-    """An evolution strategy: it moves and reshapes a distribution towards its best samples.
+    """An evolution strategy, which moves and reshapes a distribution of weights towards its best samples.
 
-    It uses only the order of the losses, and a step's cost is linear in the number of weights. It searches
-    around its start, so put `RGA` before it where a loss has many separate minima.
+    It uses only the order of the losses, and a step's time and memory are linear in the number of weights.
+    It searches around its start, so put `RGA` before it where a loss has many separate minima.
 
     Attributes:
-        population: The samples in each step, besides the mean. They come in opposite pairs, so this is
-            rounded up to an even number, and to at least 4.
-        step_size: The typical distance of the first samples from the start, over all weights.
+        population: The number of samples in each step, besides the mean. They come in opposite pairs, so this
+            is rounded up to an even number, and to at least 4. Raise it for a rugged loss, or to fill a GPU.
+        step_size: The typical distance of the first samples from the start, over all weights. Lower it to
+            polish a start that is already good.
+
+    Examples:
+        >>> import numpy as np, evojax_nn as enn
+        >>> x = np.linspace(0, 3, 20)
+        >>> run = enn.train(x, np.sin(x), hidden=3, stages=enn.ES(), loss=lambda p, y: abs(p - y))
     """
 
     steps: Count = 600

@@ -22,16 +22,30 @@ class LM(Method[LMState | EvidenceLMState]):
     """Levenberg-Marquardt: solve (J'J + damping I) d = J'r, and move to w - d if that lowers the loss.
 
     A rejected step counts as a step. It raises the damping and keeps J'J, so it costs little. For classes,
-    J'J is the Gauss-Newton matrix of the cross-entropy.
+    J'J is the Gauss-Newton matrix of the cross-entropy. With no decay, at least 100 weights and at most half
+    as many target values, the same step is computed from the smaller matrix JJ'.
+
+    In `least_squares`, the damping is a multiple of the largest entry of J'J. Once that allows no further
+    gain, each parameter is damped by its own diagonal entry. A parameter that the gradient pushes against a
+    bound is held there.
 
     Attributes:
-        damping: The first damping. It then follows how well the quadratic model predicts the gain. In
-            `least_squares`, it is a multiple of the largest entry of J'J.
-        decay: "evidence" adds a weight decay for each input and layer, which the data set with no validation
-            rows, as in MATLAB's `trainbr`. The network with the best evidence is kept.
-        caution: Strengthens those decays where the determined weights are many beside the rows. At 0 they
-            are MacKay's, which overfit small noisy tables.
-        solver: "cholesky", or "cg" for conjugate gradients, which never form J'J and suit large networks.
+        damping: The initial damping, which then adapts by Nielsen's rule and so seldom needs changing. Raise
+            it for shorter, safer first steps.
+        decay: Pass "evidence" for a noisy table. It adds a weight decay for each input and each layer, which
+            MacKay's rule sets every 5 steps without validation rows, much as in MATLAB's `trainbr`. The
+            network with the best evidence is kept.
+        caution: Strengthens those decays when the network has many effective parameters for its rows. They
+            are divided by (1 - effective parameters / (target values + 50)) to this power. Lower it if a
+            table without noise is underfitted. At 0 the rule is MacKay's, which overfits small noisy tables.
+        solver: "cholesky" is exact, and takes up to 10,000 weights. Choose "cg" for large networks. It takes
+            up to 25 conjugate gradient iterations in each step and never forms J'J, so the evidence uses a
+            mean-field estimate of the inverse.
+
+    Examples:
+        >>> import numpy as np, evojax_nn as enn
+        >>> x = np.linspace(0, 3, 20)
+        >>> run = enn.train(x, np.sin(x), hidden=3, stages=enn.LM(decay="evidence"))
     """
 
     steps: Count = 300

@@ -48,23 +48,35 @@ class MemeticState(NamedTuple):
 
 
 class Memetic(PopulationMethod[MemeticState]):
-    """Search which inputs and hidden nodes to keep, while LM trains the weights.
+    """A genetic algorithm that chooses which inputs and hidden nodes to keep, while LM trains the weights.
 
-    A child inherits its parents' weights and decays, may have a gate switched, and takes LM steps. It
-    replaces the individual in its own slot unless it is worse. The score is minus the log evidence, plus
-    `size_pressure` for each open gate. Given a tolerance, the smallest network that meets it wins.
+    A child inherits its parents' weights and decays. It may lose an input or a node, most likely one whose
+    weights can hardly be told from zero, or it may regain one, or restart its least useful node. It then
+    takes LM steps, and replaces the individual that it competes with unless it is worse. The score is minus
+    the log evidence, plus `size_pressure` for each input and node in use. Given a tolerance, the decay is
+    slight and fixed, and the smallest network that meets the tolerance wins.
 
     Attributes:
-        refine_steps: The LM steps of each child.
-        crossover_rate: The chance that a child mixes two parents, node by node.
-        mutation_rate: Scales the chance that gates switch. At 0, each individual only refines itself.
-        size_pressure: The price of a node or an input, in nats. Raise it for smaller networks.
-        first_noise: The share of the targets' variance that the first decays take for noise. Lower it to
-            find fine detail, and raise it for noisy tables.
-        pooling: Draws the inputs' decays towards one value, as that many well-determined weights would.
-        caution: Strengthens the decays where the determined weights are many beside the rows. Lower it if
-            a table without noise is underfitted.
-        solver: "cholesky", or "cg" for networks that are too large to form J'J.
+        population: The number of networks. Raise it for a wider search, at a proportional cost in time.
+        refine_steps: The number of LM steps that each child takes. Raise it if LM converges slowly on your
+            table, so that a child can recover from a change before it is scored.
+        crossover_rate: The probability that a child mixes two parents, node by node. At 0, every child has
+            one parent. Raise it to exchange more nodes between the networks.
+        mutation_rate: Scales the probability that an input or a node is removed or added. Set it to 0 to keep
+            the structure, so that each network is only trained.
+        size_pressure: The penalty for each node or input, in nats. Raise it for smaller networks.
+        first_noise: The share of the targets' variance that the initial decays assume to be noise. Lower it
+            to find fine detail, and raise it for noisy tables.
+        pooling: Pulls the inputs' decays towards a common value, as strongly as this many well-determined
+            weights would. Raise it if many inputs matter about equally and the rows are few.
+        caution: Strengthens the weight decays when the network has many effective parameters for its rows.
+            Lower it if a table without noise is underfitted.
+        solver: How LM solves for its step. Change "cholesky" to "cg" for networks too large to form J'J.
+
+    Examples:
+        >>> import numpy as np, evojax_nn as enn
+        >>> x = np.linspace(0, 3, 20)
+        >>> run = enn.train(x, np.sin(x), hidden=6, stages=enn.Memetic(steps=10))
     """
 
     steps: Count = 40

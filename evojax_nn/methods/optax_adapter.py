@@ -19,12 +19,18 @@ _DEFAULT_RATE = 0.01
 
 
 class Optax(GradientMethod[tuple[Point, Any]]):
-    """An optax optimiser on the full table. Adam by default.
+    """Any Optax optimiser, applied to the whole table in each step. The default is Adam.
 
     Attributes:
-        optimizer: A finished optimiser, such as `optax.lbfgs()`, or a function from a learning rate to one,
-            such as `optax.adamw`. With a function, a new `learning_rate` does not recompile.
-        learning_rate: What that function is called with.
+        optimizer: An optimiser, such as `optax.lbfgs()`, or a function that makes one from a learning rate,
+            such as `optax.adamw`. Pass a function to sweep `learning_rate` without compiling again.
+        learning_rate: The rate that is passed to that function. Lower it if the loss oscillates or the run
+            diverges, and raise it if the loss falls steadily but slowly.
+
+    Examples:
+        >>> import numpy as np, optax, evojax_nn as enn
+        >>> x = np.linspace(0, 3, 20)
+        >>> run = enn.train(x, np.sin(x), hidden=3, stages=enn.Optax(optax.adamw, learning_rate=0.003))
     """
 
     optimizer: Any = field(default=None, kw_only=False)

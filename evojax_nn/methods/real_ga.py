@@ -25,15 +25,25 @@ class RGAState(NamedTuple):
 
 
 class RGA(PopulationMethod[RGAState]):
-    """A real-coded genetic algorithm. A child replaces the individual in its own slot, unless it is worse.
+    """A real-coded genetic algorithm, which needs no gradient.
 
-    Two tournaments choose its parents. It is their mean, plus a random share of the step from the slot's
-    individual to the father, plus mutations.
+    Two tournaments of four choose a child's parents. The child is their mean, plus mutations, plus a random
+    share of the step from the individual that it competes with to the second parent. It replaces that
+    individual unless it is worse.
 
     Attributes:
-        crossover_rate: The chance that a child has two parents. Otherwise it is the mother, mutated.
-        mutation_rate: The chance that a weight mutates.
-        mutation_scale: The typical length, over all weights, of a child's largest mutations.
+        population: The number of individuals. Raise it if the loss has many separate minima.
+        crossover_rate: The probability that a child has two parents. Otherwise it is a mutated copy of one.
+            Lower it to rely more on mutation.
+        mutation_rate: The probability that a weight mutates. Raise it if weights must change together to
+            lower the loss, and lower it to change only a few at a time.
+        mutation_scale: The typical length, over all weights, of a child's largest mutations. Raise it to
+            explore further, and lower it to polish a good start.
+
+    Examples:
+        >>> import numpy as np, evojax_nn as enn
+        >>> x = np.linspace(0, 3, 20)
+        >>> run = enn.train(x, np.sin(x), hidden=3, stages=[enn.RGA(steps=50), enn.LM()])
     """
 
     steps: Count = 500

@@ -31,13 +31,13 @@ def minimize(
     scale: Any = None,
     tolerance: Any = None,
 ) -> Solution:
-    """Find the parameters at which a JAX function is lowest.
+    """Find the parameters that minimise a JAX function.
 
     The call is pure, so it works inside `jax.jit` and `jax.vmap`.
 
     Args:
         loss: A function of `(params, *args)` that returns one number. It is written with `jax.numpy`.
-        start: The first parameters, as any pytree of arrays. It sets the result's structure and type.
+        start: The initial parameters, as any pytree of arrays. It sets the result's structure and type.
         args: A tuple of further arguments for the function. New arrays and floats do not compile again.
         bounds: `(low, high)`, where each is a number or a pytree like `start`. The function is never called
             outside them, and a start that lies outside is moved onto them.

@@ -67,13 +67,21 @@ def sweep(
     The arguments that are not described here are those of `train`.
 
     Args:
-        seeds: A run for each, such as `range(100)`.
-        grid: Values to try, by key. A key is "hidden", "activation", "stages", or a stage's numeric setting,
-            such as "BGA.mutation_rate" or, by position, "1.steps". The values replace the argument's own.
-        folds: Into how many folds to cross-validate. A fold's validation rows never reach its runs.
-        groups: A label for each row. Rows with one label stay in one fold. Without groups, replicates
-            stay in one fold, and each fold of a series in time is a block of consecutive rows.
+        seeds: The seeds from which each setting is trained, such as `range(100)`.
+        grid: The values to try, by key. A key is "hidden", "activation", "stages", or a stage's numeric
+            setting, such as "BGA.mutation_rate" or, by position, "1.steps". The values replace the argument
+            of the same name.
+        folds: The number of cross-validation folds. A run never sees the validation rows of its fold.
+        groups: A label for each row. Rows with the same label stay in one fold. Without groups, replicates
+            stay in one fold, and each fold of a time series is a block of consecutive rows.
         history: Whether to keep each run's history.
+
+    Examples:
+        >>> import numpy as np, evojax_nn as enn
+        >>> x = np.linspace(0, 3, 20)
+        >>> runs = enn.sweep(x, np.sin(x), stages=enn.LM(), seeds=range(3), grid={"hidden": [2, 4]})
+        >>> len(runs)
+        6
     """
     controls = Controls.checked(progress, max_seconds, checkpoint)
     data = Dataset.checked(as_table(X, "X"), as_targets(y, task), sample_weight, groups)
