@@ -29,11 +29,9 @@ plugins:
             show_source: false
 nav:
   - index.md
-  - fit.md
-  - command-line.md
-  - scikit-learn.md
-  - functions.md
-  - Examples: [surrogate.md, line-heating.md, simulator.md, sensor.md, matlab.md, papers.md]
-  - Training: [getting-started.md, methods.md, sweeps.md, growth.md, checkpoints.md]
-  - Using a model: [models.md, decisions.md, export.md, pictures.md]
-  - Reference: [api.md, accuracy.md, performance.md, gpu.md, architecture.md]
+  - Fit a table: [fit.md, trust.md, command-line.md, scikit-learn.md]
+  - Worked examples: [sensor.md, surrogate.md, line-heating.md, simulator.md]
+  - Use a model: [models.md, decisions.md, export.md, pictures.md]
+  - Train it yourself: [getting-started.md, methods.md, matlab.md, papers.md, growth.md, functions.md]
+  - Run at scale: [sweeps.md, checkpoints.md, gpu.md]
+  - Reference: [api.md, accuracy.md, performance.md, architecture.md]

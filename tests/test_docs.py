@@ -1,5 +1,6 @@
 """The code in the README and the docs runs as written."""
 
+import doctest
 import shutil
 import subprocess
 
@@ -60,6 +61,28 @@ def printed_by_c(page, folder):
         pytest.skip("There is no C compiler.")
     (folder / "main.c").write_text(*blocks(page, "c"))
     return float(subprocess.check_output(blocks(page, "sh")[-1], shell=True, cwd=folder))
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "fit",
+        "train",
+        "sweep",
+        "grow",
+        "minimize",
+        "least_squares",
+        "find_inputs",
+        "suggest",
+        "EvoRegressor",
+        "LM",
+    ],
+)
+def test_the_example_in_a_docstring_holds(name):
+    public = getattr(enn, name)
+    example = doctest.DocTestParser().get_doctest(public.__doc__, {}, name, None, None)
+    failed, attempted = doctest.DocTestRunner().run(example)
+    assert attempted and not failed
 
 
 def test_the_reference_has_every_public_name():

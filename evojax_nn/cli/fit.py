@@ -43,7 +43,7 @@ def fit(
         list[str] | None,
         Option(
             metavar="INPUT=COLUMN",
-            help="The column that holds the target's derivative by an input. Repeatable.",
+            help="The column that holds the target's derivative by an input. Give one for each target, in order.",
             rich_help_panel="Columns",
         ),
     ] = None,
@@ -78,7 +78,8 @@ def fit(
     monotone: Annotated[
         list[str] | None,
         _search(
-            metavar="INPUT=WAY", help="The target only goes one way with it: rising or falling. Repeatable."
+            metavar="INPUT=WAY",
+            help="WAY is rising, falling or free. Repeat an input if the targets differ, in their order.",
         ),
     ] = None,
     start: Annotated[Path | None, _search(metavar="MODEL", help="An earlier model to update.")] = None,

@@ -37,8 +37,10 @@ class Planner:
         """The values of that many experiments."""
         process, _, goal, known = self._surrogate
         planned, apart = np.empty((0, len(self._space.low))), min(APART, 0.25 / count)
+        if not len(known):  # With no row within the bounds, the best prediction there is the one to beat.
+            known = self._references
         while len(planned) < count:
-            if goal is None or not len(known):
+            if goal is None:
                 worth = acquisition.variance_reduction(process, self._references, self._errors)
                 values = self._best(worth, planned, apart, is_sharp=False)
             else:

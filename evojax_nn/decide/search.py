@@ -31,10 +31,10 @@ class Search:
     def __init__(self, model: Model, space: Space, goal: Goal) -> None:
         self._model, self._space, self._refiners = model, space, refiners_of(model, Backend.current())
         self.tolerance = self._refiners.tolerance
+        self._signs, self._is_constrained = goal.signs, np.isfinite(goal.limits).any()
         goal = goal.scaled(model.schema.target_scaling)
         wanted, (low, high) = goal.wanted.clip(-FARTHEST, FARTHEST), goal.limits
         margin = np.minimum(self.tolerance, (high - low) / 2)  # So that what counts as equal is still inside.
-        self._signs, self._is_constrained = goal.signs, np.isfinite(goal.limits).any()
         self._low, self._high = (
             np.stack(np.broadcast_arrays(np.where(np.isnan(wanted), none, wanted), limit), axis=1)[:, None]
             for none, limit in ((-np.inf, low + margin), (np.inf, high - margin))

@@ -31,7 +31,7 @@ class Surrogate(NamedTuple):
 def surrogate_of(
     given: Dataset, prepared: Prepared, space: Space, goal: Goal | None, rng: np.random.Generator
 ) -> Surrogate:
-    data = _with_best_row(given, prepared.data, space, goal) if goal else prepared.data
+    data = _with_best_row(given, prepared, space, goal) if goal else prepared.data
     input_scaling, target_scaling = (
         Scaling.standard(Columns(table.values), data.weights, logged)
         for table, logged in zip(
@@ -53,9 +53,11 @@ def surrogate_of(
     )
 
 
-def _with_best_row(given: Dataset, trusted: Dataset, space: Space, goal: Goal) -> Dataset:
+def _with_best_row(given: Dataset, prepared: Prepared, space: Space, goal: Goal) -> Dataset:
     """A narrow optimum looks like an outlier. So the best row stays until one beside it tells otherwise."""
-    best = goal.losses(given.targets.values).argmin()
+    best, trusted = goal.losses(given.targets.values).argmin(), prepared.data
+    if prepared.logged[-1] and given.targets.values[best, 0] <= 0:  # A mark for a failed run, such as -9999.
+        return trusted
     if best in trusted.rows or not space.holds(given.inputs.values[[best]])[0]:
         return trusted
     places = space.places(given.inputs.values)

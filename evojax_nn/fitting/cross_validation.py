@@ -96,7 +96,9 @@ class CrossValidation:
 
     @cached_property
     def probes(self) -> Probes:
-        return Probes(self.inputs, self.problem.schema)
+        gradients = self.problem.data.gradients
+        known = () if gradients is None else np.flatnonzero(np.isfinite(gradients).mean(axis=(0, 1)) > 0.5)
+        return Probes(self.inputs, self.problem.schema, known)
 
     def predict(self, networks: Sequence[Network], inputs: np.ndarray) -> np.ndarray:
         """The mean prediction of those networks."""

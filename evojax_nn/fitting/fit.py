@@ -74,11 +74,17 @@ def fit(
 
     Raises:
         ValueError: On bad input, before training starts.
+
+    Examples:
+        >>> import numpy as np, evojax_nn as enn
+        >>> X = np.random.default_rng(0).uniform(-1, 1, (60, 3))
+        >>> enn.fit(X, np.tanh(2 * X[:, 0]), effort="quick").model.inputs_used
+        (0,)
     """
     controls = Controls.checked(progress, max_seconds, checkpoint)
     given = checked_data(X, y, task, sample_weight, groups, start)
     if gradients is not None:
-        given = replace(given, gradients=checked_gradients(gradients, given, np.shape(y)[0]))
+        given = replace(given, gradients=checked_gradients(gradients, given, X))
     signs = checked_signs(monotone, given)
     if not isinstance(effort, str) or effort not in EFFORTS:
         raise ValueError(f"effort must be one of {tuple(EFFORTS)}, not {effort!r}.")
@@ -112,6 +118,7 @@ def fit(
             max_hidden=limits.max_hidden,
             max_weights=limits.max_weights,
             groups=None if groups is None else fingerprint.of_arrays(given.groups),
+            gradients=None if gradients is None else fingerprint.of_arrays(given.gradients),
             start=start and fingerprint.of_arrays(start.networks[0].weights),
         )
         return search_and_select(

@@ -20,12 +20,13 @@ GRADIENT_WEIGHT = 1.0
 MISMATCH, CHECKED_ROWS = 0.5, 2000
 
 
-def checked_gradients(gradients: Any, data: Dataset, n_rows: int) -> np.ndarray:
-    """For the rows of `data`, which had `n_rows` as given: rows by outputs by the network's inputs."""
-    inputs, targets = data.inputs.coding, data.targets.coding
+def checked_gradients(gradients: Any, data: Dataset, X: Any) -> np.ndarray:
+    """For the rows that `data` has kept of `X`: rows by outputs by the network's inputs."""
+    inputs, targets, n_rows = data.inputs.coding, data.targets.coding, len(X)
     if targets.has_levels:
         raise ValueError("gradients is for numeric targets, and y holds classes.")
-    check_order(data.inputs.row_labels, gradients.index if hasattr(gradients, "iloc") else None, "gradients")
+    if hasattr(X, "iloc") and hasattr(gradients, "iloc"):
+        check_order(X.index, gradients.index, "gradients")
     names, values = unpack(gradients, "gradients")
     if names and inputs.names:
         if unknown := [name for name in names if name not in inputs.names]:

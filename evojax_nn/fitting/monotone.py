@@ -37,11 +37,9 @@ def made_monotone(
     search: Search, validation: CrossValidation, models: Sequence[ScoredModel], signs: np.ndarray
 ) -> dict[ScoredModel, ScoredModel]:
     """The monotone counterpart of each model that has one. `signs` is outputs by inputs."""
-    projection = _Projection(search, validation, signs)
-    wrong = [each for each in models if projection.slopes.lowest(each.networks, signs)[0]]
-    mended = projection.of(list(dict.fromkeys(network for each in wrong for network in each.networks)))
-    found = {each: each for each in models if each not in wrong}
-    for model in wrong:
+    distinct = list(dict.fromkeys(network for each in models for network in each.networks))
+    mended, found = _Projection(search, validation, signs).of(distinct), {}
+    for model in models:
         if networks := tuple(mended[each] for each in model.networks if each in mended):
             before, after = (
                 validation.predict(each, validation.inputs) for each in (model.networks, networks)
@@ -55,8 +53,11 @@ def constant_model(validation: CrossValidation) -> ScoredModel:
     shape, means = validation.problem.objective.architecture, validation.weights @ validation.targets
     layer, active = np.zeros(shape.shapes[0]), np.zeros(shape.shapes[0], bool)
     layer[:, -1], active[:, -1] = means, True
-    predictions = np.broadcast_to(means, validation.targets.shape)
-    return ScoredModel((Network(shape, layer.ravel(), active.ravel()),), predictions)
+    predictions = np.broadcast_to(means, validation.targets.shape).copy()
+    for fold in validation.complete_folds if len(validation.complete_folds) > 1 else ():
+        others = validation.folds != fold
+        predictions[~others] = np.average(validation.targets[others], 0, validation.weights[others])
+    return ScoredModel((Network(shape, layer.ravel(), active.ravel()),), predictions, np.finfo(float).max)
 
 
 def monotone_notes(
@@ -70,10 +71,12 @@ def monotone_notes(
         return
     slopes = np.mean([each.slopes(validation.probes.inputs.T) for each in free.networks], axis=0)
     shares = (signs[..., None] * slopes < 0).mean(axis=2).max(axis=0)
-    if shares.max() >= NAMED_SHARE:
+    ratio = np.sqrt(after / max(before, 1e-30))
+    if shares.max() < NAMED_SHARE:
+        yield f"Keeping to the directions in monotone has raised the model's error about {ratio:.3g} times."
+    else:
         coding = validation.problem.schema.input_coding
         names = listed([coding.name(source) for source in coding.sources[shares >= shares.max() / 2]])
-        ratio = np.sqrt(after / max(before, 1e-30))
         yield (
             f"The data contradict the direction that monotone gives for {names}. The model keeps to it, and "
             f"so its error is about {ratio:.3g} times what it would be otherwise."
@@ -85,7 +88,7 @@ class _Projection:
         self._problem, self._signs, rng = search.problem, signs, np.random.default_rng(search.seed)
         # The user relies on the constraint, so it is enforced even after the deadline.
         self._controls = replace(search.controls, max_seconds=np.inf, path=None)
-        self.slopes = SlopeSearch(validation.probes, self._problem.schema, rng)
+        self._slopes = SlopeSearch(validation.probes, self._problem.schema, rng)
         own = rng.permutation(validation.probes.inputs)[: N_LESSONS // 2]
         self._lessons = np.vstack([own, validation.probes.like_rows(N_LESSONS - len(own), rng)]).T
         errors = np.min([validation.errors(validation.predictions(runs)) for runs in validation.by_recipe])
@@ -113,7 +116,7 @@ class _Projection:
         size = 1 << max(len(signs) - 1, 7).bit_length()
         for number in range(N_ROUNDS + 1):
             for first, network in list(current.items()):
-                is_wrong, rows = self.slopes.lowest([network], signs[first], BOUNDS_A_ROUND)
+                is_wrong, rows = self._slopes.lowest(network, signs[first], BOUNDS_A_ROUND)
                 bounds[first].append(rows)
                 if not is_wrong:
                     mended[first] = current.pop(first)
@@ -159,4 +162,5 @@ def _padded(network: Network, others: list[Network]) -> Architecture:
         for each in others
         if len(each.architecture.sizes) == len(own.sizes) and each.architecture.sizes[-1] == own.sizes[-1]
     ]
+    # Finer steps than a sweep's, since LM's cost grows with the square of the padding.
     return own.with_hidden(tuple(-(-max(widths) // 4) * 4 for widths in zip(*alike, strict=True)))

@@ -1,5 +1,6 @@
 """Synthetic inputs that resemble the table's rows, and inputs between the levels of a grid."""
 
+from collections.abc import Container
 from functools import cached_property
 
 import numpy as np
@@ -25,7 +26,7 @@ class Probes:
         levels: For each column of numbers that was measured at only a few values, those values.
     """
 
-    def __init__(self, inputs: np.ndarray, schema: Schema) -> None:
+    def __init__(self, inputs: np.ndarray, schema: Schema, has_slopes: Container[int] = ()) -> None:
         self.inputs = inputs = inputs[:: len(inputs) // MOST_ROWS + 1]
         self._sources = schema.input_coding.sources
         levels = [_levels(column) if inputs.shape[1] <= MOST_COLUMNS else None for column in inputs.T]
@@ -42,6 +43,7 @@ class Probes:
             for column, (own, spread) in enumerate(zip(levels, schema.input_scaling.spread, strict=True))
             if own is not None
             and len(own) > 2
+            and column not in has_slopes  # Those show what happens between the levels.
             and not _are_counts(own, schema, column)
             and _is_crossed(codes, column)
         }
@@ -76,8 +78,12 @@ class Probes:
             np.interp(own, np.arange(n_rows), np.sort(column))
             for own, column in zip(places, self.inputs.T, strict=True)
         ]
-        rows = rng.integers(n_rows, size=(count, self._sources[-1] + 1))[:, self._sources]
-        return np.where(self._is_discrete, self.inputs[rows, np.arange(n_columns)], np.transpose(smooth))
+        return np.where(self._is_discrete, self.shuffled_cells(count, rng), np.transpose(smooth))
+
+    def shuffled_cells(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        """Points that take each of the user's columns from a random row, so that categories stay whole."""
+        rows = rng.integers(len(self.inputs), size=(count, self._sources[-1] + 1))[:, self._sources]
+        return self.inputs[rows, np.arange(self.inputs.shape[1])]
 
     def _near_rows(self, count: int, rng: np.random.Generator, reach: int) -> np.ndarray:
         """Each point mixes a row with a neighbour, column by column. Levels and categories stay whole."""

@@ -45,8 +45,10 @@ def search_and_select(search: Search, prepared: Prepared, signs: np.ndarray | No
         )
     if signs is not None:
         free, best = chosen, min([*singles, *ensembles], key=validation.rank)
-        mended = made_monotone(search, validation, list(dict.fromkeys([*front, best])), signs)
-        singles = [*(mended[each] for each in front if each in mended), constant_model(validation)]
+        # A network that only just meets a limit may miss it afterwards, so the larger ones stay in the race.
+        rivals = singles if limits.bound_the_error else front
+        mended = made_monotone(search, validation, list(dict.fromkeys([*rivals, best])), signs)
+        singles = [*(mended[each] for each in rivals if each in mended), constant_model(validation)]
         ensembles = [mended[best]] if best in mended else []
         preferred = preferred and mended.get(preferred, preferred)
         chosen, front = choose(validation, singles, limits, preferred)

@@ -206,22 +206,19 @@ class Search:
             problem = replace(problem, objective=replace(problem.objective, tolerance=tolerance))
         return problem.by_output() if per_output else [problem]
 
-    def _values(self, fold: int | None, per_output: bool) -> list[Problem]:
-        """The same without any slopes, for the work on the host."""
-        return (
-            self._tables_of(fold, per_output, 0, False)
-            if self._n_slopes
-            else self._tables(fold, per_output, 0)
-        )
-
     def _ranks_of(self, fold: int, per_output: bool) -> list[np.ndarray]:
-        return [relevance_ranks(table.objective.rows) for table in self._values(fold, per_output)]
+        return [relevance_ranks(each.objective.rows) for each in self._tables_of(fold, per_output, 0, False)]
 
     def _is_solved_on_host(self, recipe: Recipe) -> bool:
-        return not recipe.hidden and self.problem.schema.classes is None and not recipe.start
+        return (
+            not recipe.hidden
+            and self.problem.schema.classes is None
+            and not recipe.start
+            and not self._n_slopes
+        )
 
     def _linear(self, recipe: Recipe, fold: int | None) -> tuple[Network, float]:
-        (n_inputs, _), rows = recipe.padded.sizes, self._values(fold, False)[0].objective.rows
+        (n_inputs, _), rows = recipe.padded.sizes, self._tables(fold, False, 0)[0].objective.rows
         most = recipe.n_inputs or n_inputs
         if self.limits.max_weights:
             most = min(most, self.limits.max_weights // len(rows.targets) - 1)

@@ -35,14 +35,14 @@ class Model:
 
     @property
     def hidden(self) -> tuple[int, ...]:
-        """The live nodes in each hidden layer, over all networks. A linear model has no such layer."""
+        """The nodes in each hidden layer, summed over all networks. A linear model has no such layer."""
         return tuple(
             map(sum, zip_longest(*(each.architecture.hidden for each in self.networks), fillvalue=0))
         )
 
     @property
     def n_weights(self) -> int:
-        """The live weights and biases."""
+        """The number of weights and biases, without those that were pruned."""
         return sum(int(each.active.sum()) for each in self.networks)
 
     @property
@@ -89,7 +89,7 @@ class Model:
     def predict_std(self, X: Any) -> np.ndarray:
         """The standard deviation of a new target about `predict(X)`, in the target's units.
 
-        It holds both the noise and the model's own doubt, which grows away from the training rows.
+        It includes both the noise and the model's uncertainty, which grows away from the training rows.
         """
         centre, std = self._spread(X, lambda calibration: (calibration.std, 1.0))
         return self._shaped(np.where(self.schema.target_scaling.logged, centre * std, std))

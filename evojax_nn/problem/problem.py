@@ -143,7 +143,6 @@ class Problem:
 
 def fingerprints(data: Dataset) -> dict[str, str]:
     columns = {"X": data.inputs.values, "y": data.targets.values, "sample_weight": data.weights}
-    columns |= {} if data.gradients is None else {"gradients": data.gradients}
     return {name: fingerprint.of_arrays(values) for name, values in columns.items()}
 
 

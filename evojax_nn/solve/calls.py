@@ -52,7 +52,8 @@ def minimize(
         ValueError: If an argument is invalid, or a method cannot use the function.
 
     Examples:
-        >>> solution = minimize(lambda p: (p["x"] - 3) ** 2, {"x": 0.0}, bounds=(-2, 2))
+        >>> import evojax_nn as enn
+        >>> solution = enn.minimize(lambda p: (p["x"] - 3) ** 2, {"x": 0.0}, bounds=(-2, 2))
         >>> float(solution.params["x"]), float(solution.loss)
         (2.0, 1.0)
     """
@@ -77,8 +78,9 @@ def least_squares(
     arguments are described under `minimize`.
 
     Examples:
+        >>> import numpy as np, evojax_nn as enn
         >>> x, y = np.array([0.0, 1, 2]), np.array([1.0, 3, 5])
-        >>> solution = least_squares(lambda p, x, y: p[0] + p[1] * x - y, np.zeros(2), args=(x, y))
+        >>> solution = enn.least_squares(lambda p, x, y: p[0] + p[1] * x - y, np.zeros(2), args=(x, y))
         >>> np.allclose(solution.params, [1, 2])
         True
     """

@@ -172,3 +172,14 @@ def test_the_command_replaces_earlier_suggestions_but_no_results(command):
     assert command("-o", "next.csv", "--force")[0] == 0
     assert "would replace the table" in command("-o", "t.csv", "--force")[1].err
     assert "written as text" in command("-o", "next.xlsx")[1].err
+
+
+def test_a_mark_for_a_failed_run_is_not_taken_for_the_minimum_of_a_positive_result():
+    X = np.random.default_rng(0).uniform(-1, 1, (40, 3))
+    y = np.where(np.arange(40) == 5, -9999, np.exp(2 * bowl(X)))
+    assert bowl(enn.suggest(X, y, n=1, goal="min"))[0] < 0.1
+
+
+def test_a_goal_holds_at_a_setting_that_no_row_has():
+    X = np.random.default_rng(0).uniform(-1, 1, (40, 3))
+    assert bowl(enn.suggest(X, bowl(X), n=1, goal="min", fixed={2: 0.1}))[0] < 0.05

@@ -115,3 +115,15 @@ def test_bad_knowledge_is_refused_before_any_work(options, message, compilations
     with pytest.raises(ValueError, match=message):
         fit(**{"X": WITH_A_CATEGORY, "y": y} | options)
     assert not compilations
+
+
+def test_a_checkpoint_without_gradients_is_not_taken_for_one_with_them(tmp_path):
+    fit(X, y, checkpoint=tmp_path / "c")
+    with pytest.raises(ValueError, match="gradients was None"):
+        fit(X, y, gradients=SLOPES, checkpoint=tmp_path / "c")
+
+
+def test_gradients_determine_a_linear_model_with_more_inputs_than_rows():
+    rows, slopes = X[:2], np.array([1.0, -2, 3])
+    model = fit(rows, rows @ slopes, gradients=[slopes] * 2, max_hidden=0).model
+    np.testing.assert_allclose(model.gradient(NEW[:1])[0], slopes, rtol=0.02)

@@ -1,6 +1,5 @@
 """`minimize` and `least_squares`, against known optima, SciPy and float64 NumPy."""
 
-import doctest
 import gc
 import weakref
 from functools import partial
@@ -234,10 +233,6 @@ def test_old_programs_are_freed_and_none_keeps_a_functions_data(monkeypatch):
 def test_powers_of_two_are_exact():
     found = power_of_two(jnp.array([3e-30, 0.7, 1, 100, 3e38, 0, np.inf, np.nan]))
     assert found.tolist() == [2.0**-98, 0.5, 1, 128, 2.0**126, 1, 1, 1]
-
-
-def test_the_examples_in_the_docstrings_hold():
-    assert doctest.testmod(calls) == (0, 5)
 
 
 @pytest.mark.parametrize(
