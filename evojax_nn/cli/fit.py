@@ -43,7 +43,7 @@ def fit(
         list[str] | None,
         Option(
             metavar="INPUT=COLUMN",
-            help="The column that holds the target's derivative by an input. Give one for each target, in order.",
+            help="The column of a target's derivative by an input. Give one for each target, in order.",
             rich_help_panel="Columns",
         ),
     ] = None,

@@ -1,5 +1,6 @@
 """Targets that are gross errors, such as a slipped decimal point or a sentinel."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -53,6 +54,17 @@ def find_outliers(table: GaussianProcess, order: np.ndarray, n_tuning: int, n_fi
             near = np.array([own[own != row][:NEIGHBOURS] for row, own in zip(rows, near, strict=True)])
             is_suspect = _isolated(is_suspect, residuals, rows, near)
     return is_suspect
+
+
+def find_marks(targets: np.ndarray) -> np.ndarray:
+    """For each target cell, whether it is a mark such as -999 in a column that has no other negative value.
+
+    Such a mark forbids the logarithm, and without that it can hide among the large values of its column.
+    """
+    lowest = targets.min(axis=0)
+    is_nines = np.array([re.fullmatch(r"-99+(\.9+)?", f"{each:.12g}") is not None for each in lowest])
+    is_mark = (targets == lowest) & is_nines
+    return is_mark & ((targets < 0) == is_mark).all(axis=0)
 
 
 def _isolated(

@@ -10,7 +10,7 @@ from evojax_nn.data.scaling import Columns
 from evojax_nn.data.wild_inputs import find_wild_inputs
 from evojax_nn.fitting.gaussian_process import Kernel
 from evojax_nn.fitting.logarithms import choose_logarithms, standardised
-from evojax_nn.fitting.outliers import MOST_SHARE, find_outliers
+from evojax_nn.fitting.outliers import MOST_SHARE, find_marks, find_outliers
 from evojax_nn.fitting.recipes import Effort
 from evojax_nn.fitting.screening import relevance_ranks
 from evojax_nn.network.blocks import Rows
@@ -52,6 +52,11 @@ def prepare(
         data = _without(
             data, cells, data.inputs.values, names, "far from all other values of its column", notes
         )
+    targets, cells = data.targets.coding.target_names, np.argwhere(find_marks(data.targets.values))
+    if 0 < len(np.unique(cells[:, 0])) <= len(data) / 2:
+        data = _without(
+            data, cells, data.targets.values, targets, "far below all others in its column", notes
+        )
     plain = np.zeros(data.inputs.n_columns + data.targets.n_columns, bool)
     chosen, kernel = plain if logged is None else logged, None
     for is_last in (False, True):  # Outliers have a say in the logarithms, so those are chosen again.
@@ -65,8 +70,9 @@ def prepare(
         table = standardised(data, chosen, kernel)
         if not len(cells := np.argwhere(find_outliers(table, order, effort.pilot_rows, effort.kernel_rows))):
             break
-        names = data.targets.coding.target_names
-        data = _without(data, cells, data.targets.values, names, "far from what similar rows predict", notes)
+        data = _without(
+            data, cells, data.targets.values, targets, "far from what similar rows predict", notes
+        )
     return Prepared(data, clusters, chosen, kernel, np.setdiff1d(given.rows, data.rows, True), notes)
 
 

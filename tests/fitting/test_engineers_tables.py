@@ -85,6 +85,12 @@ def test_a_wrong_cell_is_named_and_changes_nothing_else(column, value):
     assert result.error == pytest.approx(without.error, rel=0.2)
 
 
+def test_marks_for_failed_runs_do_not_hide_in_a_target_that_spans_decades():
+    rows, sag = power_law(0, 60, 0.02)
+    result = fit(rows, (50 * sag).mask(np.arange(60) % 5 == 0, -999), max_hidden=0)
+    assert result.suspect_rows.tolist() == list(range(0, 60, 5)) and result.relative_errors[0] < 0.03
+
+
 def test_one_enormous_weight_does_not_decide_the_fit():
     result = fit(X, y, sample_weight=np.where(np.arange(60) == 3, 1e6, 1))
     assert rmse(result.model) < min(0.15, 2 * result.error) and "row weights" in result.notes[0]
