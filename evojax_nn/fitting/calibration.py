@@ -14,6 +14,8 @@ MOST_ROWS, MOST_SCORES, MOST_WAVES = 10_000, 2000, 80
 NOISE_PRIOR, MOST_NOISE_INPUTS, NOISE_STEPS = 20.0, 48, 8
 # The noise counts as varying only if that makes left-out residuals this many nats likelier.
 NOISE_MARGIN = 3.0
+# The model was chosen for its small held-out residuals, which flatters them by about this many rows' worth.
+CHOICE_ROWS = 4
 N_POINTS = 1000
 FLOORS = np.geomspace(1, 1e-3, 20)
 
@@ -69,6 +71,7 @@ class Calibrator:
             ends[:, output] = logarithms.min(), logarithms.max()
             scores[:, output] /= np.exp(left_out)
 
+        scores *= 1 + CHOICE_ROWS / len(validation.rows)
         count = min(len(weights), MOST_SCORES)
         scores = np.quantile(
             scores, (np.arange(count) + 0.5) / count, axis=0, weights=weights, method="inverted_cdf"
