@@ -70,7 +70,7 @@ class Layout:
             memory = (self.devices[0].memory_stats() or {}).get("bytes_limit", ASSUMED_MEMORY)
             most = memory // (BYTES_AN_ELEMENT * method.working_elements(objective))
             most = min(most, 1 << (-(-n_runs // len(self.devices)) - 1).bit_length())
-        elif are_long:  # A program for one run compiles a quarter sooner than a loop over several.
+        elif are_long:  # A program for one run has fewer kernels to compile than a loop over several.
             most = 1
         else:
             most = int(self.first_pace(method, objective) / STEPS_A_SECOND)

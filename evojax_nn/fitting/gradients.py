@@ -14,8 +14,6 @@ from evojax_nn.network.slopes import SlopeRows
 
 # A slope's row repeats its inputs. This bounds the size of all those copies.
 MOST_CELLS = 2**22
-# What a typical gradient counts for, beside a value that is one standard deviation from the mean.
-GRADIENT_WEIGHT = 1.0
 # The given slopes by an input disagree with a model that misses them by this share of their size.
 MISMATCH, CHECKED_ROWS = 0.5, 2000
 
@@ -71,9 +69,9 @@ def slope_rows(data: Dataset, schema: Schema, most: int) -> SlopeRows:
     inputs = data.inputs.values[rows]
     slopes = data.gradients[rows, :, by] / schema.target_scaling.slopes(data.targets.values[rows])
     slopes *= schema.input_scaling.slopes(inputs)[np.arange(len(rows)), by, None]
-    # For a straight line the squared length of the gradient is 1, and a wavy function's is far more.
+    # A typical gradient counts as much as a typical value, however wavy the function is.
     squared_length = np.nansum(np.square(slopes)) / max(len(np.unique(rows)), 1) / slopes.shape[1]
-    weights = GRADIENT_WEIGHT * data.weights[rows] / max(squared_length, 1)
+    weights = data.weights[rows] / max(squared_length, 1)
     return SlopeRows(schema.input_scaling.apply(inputs), slopes.T, weights, by.astype(np.int32))
 
 
