@@ -53,6 +53,10 @@ class Loss(Protocol):
     def has_curvature(self) -> bool:
         """Whether the members of `LeastSquares` may be called."""
 
+    @property
+    def is_standardised(self) -> bool:
+        """Whether the loss and the weights have known scales, as a network's do."""
+
     def sample(self, key: Array) -> Array:
         """Random start weights, zero outside `allowed`."""
 
@@ -71,10 +75,6 @@ class Loss(Protocol):
 
 class LeastSquares(Loss, Protocol):
     """A loss that is, or is locally like, the sum of squares of residuals r with the Jacobian J."""
-
-    @property
-    def is_standardised(self) -> bool:
-        """Whether the loss and the weights have known scales, as a network's do. If not, LM measures them."""
 
     def normal_equations(self, weights: Array) -> tuple[Array, Array]:
         """J'J and J'r, unmasked: half the Gauss-Newton matrix of the loss, and half its gradient."""

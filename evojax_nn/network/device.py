@@ -10,7 +10,7 @@ from jax import Array, lax
 
 from evojax_nn.core.arrays import AnyArray
 from evojax_nn.core.backend import Backend
-from evojax_nn.network.architecture import Architecture
+from evojax_nn.network.architecture import Architecture, join
 from evojax_nn.network.forward import Arithmetic, Function
 
 # Above these, the fused form takes seconds to compile and is no faster than matrix products.
@@ -105,3 +105,17 @@ class DeviceNetwork:
 
     def outputs(self, weights: Array, inputs: Array) -> AnyArray:
         return self.arithmetic.forward(self.architecture, weights, inputs)[-1]
+
+    def gradient(self, weights: Array, values: list[Array], seed: Array) -> Array:
+        """By the weights, from every layer's values and the derivative by the outputs in each row."""
+        derivatives = self.arithmetic.backward(self.architecture, weights, values, seed)[1:]
+        return join([self._summed_products(*pair) for pair in zip(derivatives, values, strict=False)])
+
+    def _summed_products(self, derivatives: Array, values: Array) -> Array:
+        """A layer's gradient. With a row of ones, the one product gives that of the biases too."""
+        carried = jnp.vstack([values, jnp.ones_like(values[:1])])
+        if len(derivatives) * len(values) <= self.backend.max_reduced_weights:
+            return (derivatives[:, None] * carried[None]).sum(axis=-1)
+        if len(derivatives) == 1:  # XLA does not vectorise a product with a single row, so it gets two.
+            return jnp.append(matmul(values, jnp.tile(derivatives, (2, 1)).T)[:, 0], derivatives.sum())
+        return matmul(derivatives, carried.T)

@@ -29,13 +29,20 @@ class RowLoss(ABC):
         )
 
     def value_and_gradient(self, network: DeviceNetwork, weights: Array, rows: Rows) -> tuple[Array, Array]:
-        in_block = jax.value_and_grad(partial(self._in_block, network))
-        return sum_over_rows(partial(in_block, weights), rows, network.n_nodes, network.backend)
+        def in_block(block: Rows) -> tuple[Array, Array]:
+            values = network.arithmetic.forward(network.architecture, weights, block.inputs)
+            loss, seed = jax.value_and_grad(self._summed)(values[-1], block)
+            return loss, network.gradient(weights, values, seed)
+
+        return sum_over_rows(in_block, rows, network.n_nodes, network.backend)
+
+    def _summed(self, outputs: AnyArray, block: Rows) -> Array:
+        return matmul(self.by_row(outputs, block.targets), block.weights)
 
     def _in_block(self, network: DeviceNetwork, weights: Array, block: Rows) -> Array:
         is_fused_on_cpu = isinstance(network.arithmetic, Fused) and not network.backend.is_accelerator
         if not is_fused_on_cpu or len(block.weights) <= VECTOR_LANES:
-            return matmul(self.by_row(network.outputs(weights, block.inputs), block.targets), block.weights)
+            return self._summed(network.outputs(weights, block.inputs), block)
         block = in_whole_vectors(block)
         losses = self.by_row(network.outputs(weights, block.inputs), block.targets) * block.weights
         # Fused into the sum, the network would run six times slower. A dot product is slow from jax 0.12.

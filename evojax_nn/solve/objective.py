@@ -29,6 +29,7 @@ class FunctionLoss:
 
     has_curvature = False
     is_least_squares = False
+    is_standardised = False
 
     def __init__(
         self,
@@ -143,7 +144,6 @@ class FunctionResiduals(FunctionLoss):
     """The sum of the squares of `function`. They are scaled first, so that no square overflows."""
 
     is_least_squares = True
-    is_standardised = False
 
     @property
     def has_curvature(self) -> bool:  # type: ignore[override]
