@@ -5,6 +5,7 @@ from typing import Any, NamedTuple, TypeVar
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
+from jax.flatten_util import ravel_pytree
 
 from evojax_nn.core import noise
 from evojax_nn.core.method import Method, Proposal
@@ -90,24 +91,22 @@ def advance(
 
     A step's key comes from its absolute number, so cutting a run into chunks changes no bit.
     """
-    first = run.step
+    first, (packed, unpack) = run.step, ravel_pytree(run.best.record)
 
-    def is_running(carry: tuple[LoopState, Record]) -> Array:
+    def is_running(carry: tuple[LoopState, Array]) -> Array:
         return (carry[0].status == Status.RUNNING) & (carry[0].step - first < n_steps)
 
-    def take_step(carry: tuple[LoopState, Record]) -> tuple[LoopState, Record]:
-        before, history = carry
-        after, record = _step(method, objective, before)
-        if history_length:
-            row = before.step - first
-            history = jax.tree.map(
-                lambda h, r: lax.dynamic_update_index_in_dim(h, r, row, 0), history, record
-            )
+    def take_step(carry: tuple[LoopState, Array]) -> tuple[LoopState, Array]:
+        (after, record), history = _step(method, objective, carry[0]), carry[1]
+        if history_length:  # As one vector, so that it takes one kernel to write.
+            row = after.step - first - 1
+            history = lax.dynamic_update_index_in_dim(history, ravel_pytree(record)[0], row, 0)
         return after, history
 
-    blank = jax.tree.map(lambda leaf: jnp.zeros((history_length, *leaf.shape), leaf.dtype), run.best.record)
+    blank = jnp.zeros((history_length, packed.size), packed.dtype)
     with jax.named_scope("steps"):  # A profile, or a count of launches, finds the loop by this name.
-        return lax.while_loop(is_running, take_step, (run, blank))
+        run, history = lax.while_loop(is_running, take_step, (run, blank))
+    return run, jax.vmap(unpack)(history)
 
 
 def _step(method: Method, objective: Objective, run: LoopState) -> tuple[LoopState, Record]:

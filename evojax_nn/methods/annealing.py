@@ -7,15 +7,17 @@ import jax.numpy as jnp
 from jax import Array
 
 from evojax_nn.core import noise
-from evojax_nn.core.loop import finite_or_worst
+from evojax_nn.core.loop import finite_or_worst, select
 from evojax_nn.core.method import Proposal
 from evojax_nn.core.objective import Candidate, Loss
 from evojax_nn.core.settings import Count, NonNegative, Positive, Probability
-from evojax_nn.methods.population import PopulationMethod, take
+from evojax_nn.methods.population import PopulationMethod
 
 # Each move tries a step size near its chain's. These factors settle a lone chain near one acceptance in five.
 LOG_STEP_JITTER = 0.3
 GROW, SHRINK = 1.04, 0.99
+# To follow a valley, each move also goes a random way, forward or back, along the best chain's recent path.
+TRAIL_FADING, TRAIL_SHARE = 0.8, 0.65
 
 
 class Chains(NamedTuple):
@@ -25,11 +27,14 @@ class Chains(NamedTuple):
 
 
 class SAState(NamedTuple):
+    """`trail` is a fading mean of the best chain's positions."""
+
     chains: Chains
     moves: Array
     move_sizes: Array
     temperature: Array
     active: Array
+    trail: Array
 
 
 class SA(PopulationMethod[SAState]):
@@ -64,11 +69,14 @@ class SA(PopulationMethod[SAState]):
         weights = jnp.where(start.active[None], self.first_population(objective, start, key), 0)
         sizes = jnp.full(self.population, self.step_size / jnp.sqrt(1.0 + start.active.sum()), weights.dtype)
         chains = Chains(weights, jnp.full_like(sizes, jnp.inf), sizes)
-        return SAState(chains, weights, sizes, jnp.asarray(self.temperature, weights.dtype), start.active)
+        temperature = jnp.asarray(self.temperature, weights.dtype)
+        return SAState(chains, weights, sizes, temperature, start.active, start.weights)
 
     def step(self, objective: Loss, state: SAState, key: Array) -> tuple[SAState, Proposal]:
         old, dtype = state.chains, state.moves.dtype
-        for_accepting, for_resampling, for_sizing = noise.uniform(key, 1, (3, self.population), dtype)
+        for_accepting, for_resampling, for_sizing, for_trail = noise.uniform(
+            key, 1, (4, self.population), dtype
+        )
         losses = finite_or_worst(objective.losses(state.moves))
         accepted = losses - old.loss < -state.temperature * jnp.log(for_accepting) * jnp.abs(old.loss)
         accepted |= losses <= old.loss
@@ -80,9 +88,12 @@ class SA(PopulationMethod[SAState]):
         best = jnp.argmin(chains.loss)
         proposal = Proposal(Candidate(chains.weights[best], state.active), chains.loss[best])
 
-        sources = jnp.where(for_resampling < self.resampling_rate, best, jnp.arange(self.population))
-        chains = jax.tree.map(lambda leaf: take(leaf, sources), chains)
+        leader, follows = jax.tree.map(lambda leaf: leaf[best], chains), for_resampling < self.resampling_rate
+        chains = jax.vmap(select, (0, None, 0))(follows, leader, chains)
         sizes = chains.step_size * jnp.exp(LOG_STEP_JITTER * (2 * for_sizing - 1))
         kicks = sizes[:, None] * noise.triangular(noise.bits(key, 2, state.moves.shape), dtype)
+        path = TRAIL_FADING * (proposal.candidate.weights - state.trail)
+        kicks += (TRAIL_SHARE * self.resampling_rate * (2 * for_trail - 1))[:, None] * path[None]
         moves = jnp.where(state.active[None], chains.weights + kicks, 0)
-        return SAState(chains, moves, sizes, state.temperature * self.cooling, state.active), proposal
+        temperature, trail = state.temperature * self.cooling, proposal.candidate.weights - path
+        return SAState(chains, moves, sizes, temperature, state.active, trail), proposal

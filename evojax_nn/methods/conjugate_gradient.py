@@ -11,7 +11,6 @@ from evojax_nn.core.settings import Count
 from evojax_nn.methods.gradient import GradientMethod, Point
 from evojax_nn.methods.line_search import dot, line_search
 
-
 # Smaller networks gain little from the preconditioner, and it leads them into local minima more often.
 MIN_PRECONDITIONED_WEIGHTS = 100
 # No weight's squared change of slope counts as less than this share of the mean over all weights.
@@ -66,7 +65,9 @@ class CG(GradientMethod[CGState]):
         # Expect the same first-order gain as in the last step.
         guess = length * jnp.minimum(dot(old, state.direction) / dot(point.gradient, direction), 10)
         guess = jnp.where(guess > 0, guess, _cautious_length(point))
-        return CGState(point, direction, guess, restart, changes), point.proposal(state.restarted & (length == 0))
+        return CGState(point, direction, guess, restart, changes), point.proposal(
+            state.restarted & (length == 0)
+        )
 
 
 def _preconditioner(changes: Array | None, change: Array, active: Array) -> tuple[Array | None, Array | int]:
@@ -75,7 +76,9 @@ def _preconditioner(changes: Array | None, change: Array, active: Array) -> tupl
         return None, 1
     share = jnp.square(change) / dot(change, change)
     changes += jnp.where(jnp.isfinite(share), share, 0)
-    return changes, lax.rsqrt(changes * active.sum(dtype=change.dtype) / jnp.maximum(changes.sum(), 1) + FLOOR)
+    return changes, lax.rsqrt(
+        changes * active.sum(dtype=change.dtype) / jnp.maximum(changes.sum(), 1) + FLOOR
+    )
 
 
 def _cautious_length(point: Point) -> Array:

@@ -27,6 +27,7 @@ WEIGHT_SCALE_RATE, PATH_SCALE_RATE, COMMON_SCALE_RATE = 0.35, 0.2, 0.6
 GROWTH, SHRINKAGE, FORGOTTEN_STEPS = 0.06, 0.7, 8
 MAX_WEIGHT_SCALE = 1e12  # The scales grow on a plateau, and must stay finite.
 N_PATHS = len(FADING_RATES)
+MOST_COMPARED = 128
 
 
 class Distribution(NamedTuple):
@@ -104,8 +105,7 @@ def _updated(objective: Loss, state: ESState, losses: Array) -> Distribution:
     """One step along the natural gradient of the expected utility."""
     (mean, scales, paths), draws = state.distribution, state.draws
     by_rank, n_effective = _utilities(2 * len(draws))
-    ranks = jnp.argsort(jnp.argsort(losses[:-1]))
-    forward, backward = jnp.split(jnp.asarray(by_rank, mean.dtype)[ranks], 2)
+    forward, backward = jnp.split(jnp.asarray(by_rank, mean.dtype)[_ranks(losses[:-1])], 2)
     # Within a pair, the difference measures the slope, and the sum measures the curvature.
     shift = _move(scales[None] * ((forward - backward)[:, None] * draws).sum(axis=0, keepdims=True), paths)
     stretch = ((forward + backward)[:, None] * jnp.square(draws)).sum(axis=0)
@@ -129,6 +129,14 @@ def _updated(objective: Loss, state: ESState, losses: Array) -> Distribution:
     scales *= jnp.exp(own + _by_axis(mean, common, 0))
     scales = jnp.minimum(scales, _by_axis(mean, MAX_WEIGHT_SCALE, MAX_PATH_SCALE))
     return Distribution(jnp.where(state.active, mean, 0), scales, paths)
+
+
+def _ranks(losses: Array) -> Array:
+    """Of equal losses, the first ranks first. Among few, comparing all pairs takes one kernel and no sort."""
+    if len(losses) > MOST_COMPARED:
+        return jnp.argsort(jnp.argsort(losses))
+    is_earlier = jnp.tri(len(losses), k=-1, dtype=bool)
+    return jnp.where(is_earlier, losses[None] <= losses[:, None], losses[None] < losses[:, None]).sum(axis=1)
 
 
 def _utilities(count: int) -> tuple[np.ndarray, float]:

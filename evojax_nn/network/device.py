@@ -1,7 +1,7 @@
 """The arithmetic of a network in JAX: by matrix products or, for a population, term by term."""
 
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import partial, reduce
 
 import jax
 import jax.numpy as jnp
@@ -15,19 +15,24 @@ from evojax_nn.network.forward import Arithmetic, Function
 
 # Above these, the fused form takes seconds to compile and is no faster than matrix products.
 MAX_FUSED_WEIGHTS, MAX_FUSED_INPUTS = 600, 48
+# With one hidden layer, a product is faster from this many inputs on, and the rest still fuses.
+FEW_INPUTS, MAX_FUSED_NODES = 16, 256
 
 # tanh(x) / x as a ratio of polynomials in x², highest power first: a minimax fit up to |x| = 8.
 _NUMERATOR = (1.14751475e-05, 0.00295581085, 0.129303577, 1.0)
 _DENOMINATOR = (2.47324342e-07, 0.00023931537, 0.0238357982, 0.462636119, 1.0)
 
 
-@jax.jit
-def short_tanh(x: Array) -> Array:
+@partial(jax.jit, static_argnames="clips")
+def short_tanh(x: Array, clips: bool = False) -> Array:
     """Within 5e-7 of tanh, in fewer operations than XLA's own. That is too coarse for float64."""
     if x.dtype != np.float32:
         return lax.tanh(x)
-    x = jnp.where(x > 8, 8, x)  # On a CPU, `clip` takes more instructions to pass NaN on.
-    x = jnp.where(x < -8, -8, x)
+    if clips:  # A GPU would store the comparisons' results, and a CPU takes longer to clip and pass NaN on.
+        x = jnp.clip(x, -8, 8)
+    else:
+        x = jnp.where(x > 8, 8, x)
+        x = jnp.where(x < -8, -8, x)
     above, below = (
         reduce(lambda total, term: total * (x * x) + term, terms) for terms in (_NUMERATOR, _DENOMINATOR)
     )
@@ -70,6 +75,19 @@ class Fused(Arithmetic):
         return nodes
 
 
+class PartlyFused(Fused):
+    """For a large first layer: its sums are a matrix product, and all that follows them is one pass."""
+
+    def forward(self, architecture: Architecture, weights: Array, inputs: Array) -> list[AnyArray]:
+        return Arithmetic.forward(self, architecture, weights, inputs)
+
+    def layer(self, matrix: Array, inputs: AnyArray, activation: Function) -> list[Array]:
+        if isinstance(inputs, list):
+            return super().layer(matrix, inputs, activation)
+        sums, biases = jnp.unstack(self.matmul(matrix[:, :-1], inputs)), jnp.unstack(matrix[:, -1])
+        return [activation(total + bias) for total, bias in zip(sums, biases, strict=True)]
+
+
 DEVICE = Products(matmul, jnp.tanh)
 
 
@@ -88,14 +106,18 @@ class DeviceNetwork:
 
     def for_population(self) -> "DeviceNetwork":
         """The fastest form under a `vmap` over weights."""
-        sizes, max_reduced = self.architecture.sizes, self.backend.max_reduced_weights
-        if self.architecture.n_weights > MAX_FUSED_WEIGHTS or sizes[0] > MAX_FUSED_INPUTS:
-            return self
+        (n_inputs, n_nodes, *later), backend = self.architecture.sizes, self.backend
         # XLA stops fusing the longer expression when a node has several readers, or nodes are many.
-        is_shallow = sizes[2:] == (1,)
-        tanh = short_tanh if is_shallow and sizes[1] <= 64 else lax.tanh
-        if is_shallow and max_reduced:  # A GPU's reductions fuse as well, and compile sooner.
-            return replace(self, arithmetic=Products(matmul, tanh, max_reduced))
+        is_shallow, tanh = later == [1], lax.tanh
+        if is_shallow and n_nodes <= 64:
+            tanh = partial(short_tanh, clips=backend.is_accelerator)
+        is_large = self.architecture.n_weights > MAX_FUSED_WEIGHTS or n_inputs > MAX_FUSED_INPUTS
+        if is_shallow and not backend.is_accelerator and (is_large or n_inputs > FEW_INPUTS):
+            return replace(self, arithmetic=PartlyFused(matmul, tanh)) if n_nodes <= MAX_FUSED_NODES else self
+        if is_large:
+            return self
+        if is_shallow and backend.max_reduced_weights:  # A GPU's reductions fuse as well, and compile sooner.
+            return replace(self, arithmetic=Products(matmul, tanh, backend.max_reduced_weights))
         return replace(self, arithmetic=Fused(matmul, tanh))
 
     @property

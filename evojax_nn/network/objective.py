@@ -18,7 +18,7 @@ from evojax_nn.network.blocks import Rows, map_blocks, rows_per_block
 from evojax_nn.network.cross_entropy import CrossEntropy
 from evojax_nn.network.custom_loss import CustomLoss
 from evojax_nn.network.custom_residuals import CustomResiduals, stored_squares
-from evojax_nn.network.device import DeviceNetwork
+from evojax_nn.network.device import DeviceNetwork, PartlyFused
 from evojax_nn.network.genes import genes_of
 from evojax_nn.network.normal_equations import AsSquares
 from evojax_nn.network.row_loss import RowLoss
@@ -104,7 +104,8 @@ class NetworkObjective:
     def losses(self, population: Array) -> Array:
         network = self._network.for_population()
         loss = partial(self.criterion.value, network, rows=self.rows)
-        return self._for_each(loss, population, fused=network != self._network)
+        stores_nodes = network == self._network or isinstance(network.arithmetic, PartlyFused)
+        return self._for_each(loss, population, fused=not stores_nodes)
 
     def loss_and_gradient(self, weights: Array) -> tuple[Array, Array]:
         return self.criterion.value_and_gradient(self._network, weights, self.rows)

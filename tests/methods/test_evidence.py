@@ -125,7 +125,7 @@ def test_caution_keeps_a_large_network_from_fitting_the_noise():
 @pytest.mark.parametrize("n_classes", [2, 3])
 def test_a_classifier_reports_its_cross_entropy_and_returns_the_labels(n_classes, tmp_path):
     given = labels(n_classes)
-    run = enn.train(X, given, hidden=4, stages=[enn.RGA(steps=5), enn.LM(steps=15)])
+    run = enn.train(X, given, hidden=4, stages=[enn.RGA(steps=5), enn.LM(steps=30)])
     run.model.save(tmp_path / "m")
     model = enn.load(tmp_path / "m")
     logits = reference(model.networks[0].architecture, model.networks[0].weights, (X - X.mean(0)) / X.std(0))
