@@ -98,9 +98,21 @@ def _swings(path: np.ndarray, jumps: np.ndarray, turns: np.ndarray) -> bool:
 def _repeats(path: np.ndarray) -> bool:
     """Whether the rises and falls are periodic, as they are in a grid that was rotated or made polar."""
     signs = np.sign(np.diff(path))
-    signs -= signs.mean()
-    lags = np.arange(len(signs) // 2 + 1)
-    spectrum = np.fft.rfft(signs, 2 ** (len(signs) + len(lags)).bit_length())
-    covariances = np.fft.irfft(np.abs(spectrum) ** 2)[lags] / (len(signs) - lags)
+    sums = _lagged_sums(signs - signs.mean())
+    covariances = sums / (len(signs) - np.arange(len(sums)))
     has_turned = np.minimum.accumulate(covariances) < 0
     return bool((covariances[has_turned] > MAX_REPETITION * covariances[0]).any())
+
+
+def correlation_time(residuals: np.ndarray) -> float:
+    """The integrated autocorrelation time: how many consecutive rows are worth one independent row."""
+    sums = _lagged_sums(residuals)
+    correlations = sums / (sums[0] or 1)
+    return max(2 * float(correlations[np.minimum.accumulate(correlations) > 0].sum()) - 1, 1)
+
+
+def _lagged_sums(values: np.ndarray) -> np.ndarray:
+    """For each lag up to half of the length, the sum of the products of the values that far apart."""
+    n_lags = len(values) // 2 + 1
+    spectrum = np.fft.rfft(values, 2 ** (len(values) + n_lags).bit_length())
+    return np.fft.irfft(np.abs(spectrum) ** 2)[:n_lags]

@@ -55,6 +55,8 @@ class Calibrator:
         misfit = weights @ np.square(outputs.T - validation.targets[self._rows])
         share = min(np.max(misfit / (weights @ np.square(residuals) + 1e-30)), 0.95)
         floor = max((share * np.median(self._held_out) - np.median(self._own)) / (1 - share), 1)
+        if validation.clusters.kind in ("blocks", "groups"):  # It takes their drifts and offsets for signal.
+            floor = max(floor, np.median(self._held_out))
         if gap_ratio > 1:  # The leverage must rise as much between the levels as the error does.
             rises = [np.median((each + self._between) / (each + self._held_out)) for each in floor * FLOORS]
             floor *= FLOORS[np.argmax(np.array(rises) >= min(gap_ratio**2, max(rises)))]
@@ -62,16 +64,17 @@ class Calibrator:
 
         # The noise may follow an input that the model itself has no use for.
         varies = validation.problem.input_varies
+        repeats = max(len(weights) / validation.n_independent, 1)
         is_used = np.r_[varies & (varies.sum() <= MOST_NOISE_INPUTS), True]
         noise, ends = np.zeros((len(outputs), 2 * len(is_used) + 1)), np.zeros((2, len(outputs)))
         for output, own in enumerate(outputs):
             features = noise_features(self._inputs, own)[is_kept := np.r_[is_used, is_used, True]]
-            noise[output, is_kept], left_out = _noise_model(features, scores[:, output])
+            noise[output, is_kept], left_out = _noise_model(features, scores[:, output], repeats)
             logarithms = noise[output, is_kept] @ features
             ends[:, output] = logarithms.min(), logarithms.max()
             scores[:, output] /= np.exp(left_out)
 
-        scores *= 1 + CHOICE_ROWS / len(validation.rows)
+        scores *= 1 + CHOICE_ROWS / max(validation.n_independent, 2 * CHOICE_ROWS)
         count = min(len(weights), MOST_SCORES)
         scores = np.quantile(
             scores, (np.arange(count) + 0.5) / count, axis=0, weights=weights, method="inverted_cdf"
@@ -80,11 +83,11 @@ class Calibrator:
         return Calibration(scores * spread, self._whitening / np.sqrt(floor), self._frequencies, noise, ends)
 
 
-def _noise_model(features: np.ndarray, sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _noise_model(features: np.ndarray, sizes: np.ndarray, repeats: float) -> tuple[np.ndarray, np.ndarray]:
     """The logarithm of the residuals' size as a linear function, and its value at each row without that row.
 
     The likelihood is Laplace's, which a few large residuals sway less than a normal one.
-    The last feature is 1.
+    The last feature is 1. `repeats` rows count as one independent row.
     """
     constant = np.zeros(len(features)), np.zeros(len(sizes))
     if not sizes.any():
@@ -92,14 +95,16 @@ def _noise_model(features: np.ndarray, sizes: np.ndarray) -> tuple[np.ndarray, n
     means, spreads = features.mean(axis=1), features.std(axis=1) + 1e-6
     means[-1], spreads[-1] = 0, 1
     basis, sizes = (features - means[:, None]) / spreads[:, None], sizes / sizes.mean()
-    prior, weights = np.r_[np.full(len(basis) - 1, NOISE_PRIOR), 0], np.zeros(len(basis))
+    prior, weights = np.r_[np.full(len(basis) - 1, repeats * NOISE_PRIOR), 0], np.zeros(len(basis))
     for _ in range(NOISE_STEPS):  # Newton's method, with at least half of the expected curvature.
         ratios = sizes * np.exp(-weights @ basis)
         inverse = np.linalg.inv(_gram(basis, (ratios + 1) / 2) + np.diag(prior))
         weights += inverse @ (basis @ (ratios - 1) - prior * weights)
-    reach = (basis * (inverse @ basis)).sum(axis=0)
-    left_out = weights @ basis - (reach * (ratios - 1) / (1 - reach * (ratios + 1) / 2)).clip(-3, 3)
-    if (sizes * np.exp(-left_out) + left_out).sum() + NOISE_MARGIN > len(sizes):
+    reach = repeats * (basis * (inverse @ basis)).sum(axis=0)
+    left_out = weights @ basis - (reach * (ratios - 1) / np.maximum(1 - reach * (ratios + 1) / 2, 0.01)).clip(
+        -3, 3
+    )
+    if (sizes * np.exp(-left_out) + left_out).sum() + repeats * NOISE_MARGIN > len(sizes):
         return constant
     weights /= spreads
     weights[-1] -= weights @ means

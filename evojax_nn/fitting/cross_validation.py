@@ -13,6 +13,7 @@ import numpy as np
 
 from evojax_nn.data.clusters import Clusters
 from evojax_nn.data.scaling import Scaling
+from evojax_nn.data.series import correlation_time
 from evojax_nn.fitting.probes import Probes
 from evojax_nn.fitting.search import FoldResult
 from evojax_nn.model.blocks import in_blocks
@@ -93,6 +94,21 @@ class CrossValidation:
             np.min([self.errors(self.predictions(runs)) for runs in self.by_recipe], axis=0) + SMALL_ERROR
         )
         self.error_scale = lowest / np.exp(np.log(lowest).mean())
+
+    @cached_property
+    def n_independent(self) -> float:
+        """How many independent rows the held-out ones are worth, given how far their errors go together."""
+        if self.clusters.kind == "rows":
+            return len(self.rows)
+        best = min(map(self.predictions, self.by_recipe), key=self.loss)
+        columns = (best[:, -self.targets.shape[1] :] - self.targets).T
+        if self.clusters.kind == "blocks":
+            return len(self.rows) / max(map(correlation_time, columns))
+        # The design effect of a sample in clusters.
+        effects = [
+            np.square(np.bincount(self._cluster_ids, each)).sum() / (each @ each or 1) for each in columns
+        ]
+        return len(self.rows) / max(*effects, 1)
 
     @cached_property
     def probes(self) -> Probes:

@@ -78,6 +78,7 @@ def _can_teach(search: Search, validation: CrossValidation) -> bool:
     recipe, n_rows = search.recipes[0], len(search.problem.data)
     return (
         search.is_finished
+        and validation.clusters.kind != "blocks"  # It would learn the drift of a log.
         and bool(recipe.hidden)
         and recipe.search.solver == "cholesky"
         and 0 < search.problem.input_varies.sum() <= MOST_KERNEL_INPUTS

@@ -29,6 +29,7 @@ KEY = noise.as_key(np.array([123456789, 987654321], np.uint32))
         ((5, 9, 1), "tanh", "linear", 300, None, "float32"),
         ((4, 8, 3, 2), "logistic", "linear", 601, 512, "float64"),
         ((2, 3, 4, 2, 3), "tanh", "logistic", 601, 512, "float32"),
+        ((20, 6, 1), "logistic", "linear", 301, 512, "float32"),
         ((30, 21, 2), "tanh", "linear", 50, 2048, "float64"),
     ],
 )
@@ -97,9 +98,10 @@ def test_networks_side_by_side_compute_what_each_did(sizes, count, seed):
     assert np.array_equal(mask, joined != 0)
 
 
-def test_the_short_tanh_is_accurate_and_passes_nan_on():
+@pytest.mark.parametrize("clips", [False, True])
+def test_the_short_tanh_is_accurate_and_passes_nan_on(clips):
     x = np.float32([*np.linspace(-12, 12, 100_001), 1e-30, np.inf, -np.inf, np.nan])
-    np.testing.assert_allclose(short_tanh(x), np.tanh(np.float64(x)), rtol=5e-7)
+    np.testing.assert_allclose(short_tanh(x, clips), np.tanh(np.float64(x)), rtol=5e-7)
 
 
 def test_a_nodes_gate_removes_its_weights_and_no_others():
