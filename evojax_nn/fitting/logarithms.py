@@ -30,7 +30,7 @@ def named_logarithms(log: Any, data: Dataset) -> np.ndarray | None:
         raise ValueError(f"log must be 'auto', False or a list of columns, not {log!r}.")
     inputs, targets = data.inputs.coding, data.targets.coding
     names = [*map(inputs.name, inputs.sources), *(targets.target_names[at] for at in targets.sources)]
-    possible, logged = np.concatenate(_possible(data)), np.zeros(len(names), bool)
+    possible, logged = np.concatenate(possible_logarithms(data)), np.zeros(len(names), bool)
     for column in [log] if isinstance(log, str) else log or ():
         name = (
             inputs.name(int(column))
@@ -65,7 +65,7 @@ def choose_logarithms(
     """
     inputs, targets = (
         own & _has_a_curve(table.values)
-        for own, table in zip(_possible(data), (sample.inputs, sample.targets), strict=True)
+        for own, table in zip(possible_logarithms(data), (sample.inputs, sample.targets), strict=True)
     )
     inputs, targets, n_inputs = inputs & (kernel.frequencies > 0), targets & of_targets, len(inputs)
     trials = {}
@@ -100,7 +100,7 @@ def choose_logarithms(
     return logged, process.kernel
 
 
-def _possible(data: Dataset) -> list[np.ndarray]:
+def possible_logarithms(data: Dataset) -> list[np.ndarray]:
     """For the inputs and for the targets, which columns hold positive numbers."""
     return [
         (table.values.min(axis=0) > 0)

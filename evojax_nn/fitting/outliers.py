@@ -28,13 +28,15 @@ def find_outliers(table: GaussianProcess, order: np.ndarray, n_tuning: int, n_fi
     in for all.
     """
     is_suspect = np.zeros(table.targets.shape, bool)
-    if len(order) < FEWEST_ROWS:
+    if len(order) < FEWEST_ROWS or not table.kernel.frequencies.any():
         return is_suspect
-    for _ in range(ROUNDS):  # A large outlier hides smaller ones, and makes its neighbours look bad.
+    for number in range(ROUNDS):  # A large outlier hides smaller ones, and makes its neighbours look bad.
         trusted = order[~is_suspect[order].any(axis=1)]
         residuals, scores = _residuals(table, trusted[:n_fitted])
         spread = np.maximum(table.targets[trusted].std(axis=0), 1e-12)
-        is_gross = (scores > GROSS) & (np.abs(residuals) > SMALLEST_SLIP * spread)
+        # A slip bends the kernel until it looks ordinary, so the worst row is judged again without that.
+        least = GROSS if number else np.clip(np.nextafter(scores.max(), 0), UNUSUAL, GROSS)
+        is_gross = (scores > least) & (np.abs(residuals) > SMALLEST_SLIP * spread)
         if is_gross.any(axis=1).mean() > MOST_SHARE and not is_suspect.any():
             is_gross &= scores >= np.quantile(scores.max(axis=1), 1 - MOST_SHARE)
         if np.array_equal(is_gross, is_suspect) or is_gross.any(axis=1).mean() > 2 * MOST_SHARE:
@@ -54,6 +56,12 @@ def find_outliers(table: GaussianProcess, order: np.ndarray, n_tuning: int, n_fi
             near = np.array([own[own != row][:NEIGHBOURS] for row, own in zip(rows, near, strict=True)])
             is_suspect = _isolated(is_suspect, residuals, rows, near)
     return is_suspect
+
+
+def worst_row(table: GaussianProcess) -> np.ndarray:
+    """The position of the row that the others predict worst, if that is unusually bad."""
+    scores = _residuals(table, np.arange(len(table.targets)))[1].max(axis=1)
+    return np.flatnonzero((scores == scores.max()) & (scores > UNUSUAL))
 
 
 def find_marks(targets: np.ndarray) -> np.ndarray:

@@ -1,6 +1,8 @@
 """What `fit` decides before any network is trained: which rows to trust, and which logarithms to take."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -9,8 +11,8 @@ from evojax_nn.data.dataset import Dataset
 from evojax_nn.data.scaling import Columns
 from evojax_nn.data.wild_inputs import find_wild_inputs
 from evojax_nn.fitting.gaussian_process import Kernel
-from evojax_nn.fitting.logarithms import choose_logarithms, standardised
-from evojax_nn.fitting.outliers import MOST_SHARE, find_marks, find_outliers
+from evojax_nn.fitting.logarithms import choose_logarithms, possible_logarithms, standardised
+from evojax_nn.fitting.outliers import FEWEST_ROWS, MOST_SHARE, find_marks, find_outliers, worst_row
 from evojax_nn.fitting.recipes import Effort
 from evojax_nn.fitting.screening import relevance_ranks
 from evojax_nn.network.blocks import Rows
@@ -57,35 +59,63 @@ def prepare(
         data = _without(
             data, cells, data.targets.values, targets, "far below all others in its column", notes
         )
-    plain = np.zeros(data.inputs.n_columns + data.targets.n_columns, bool)
-    chosen, kernel = plain if logged is None else logged, None
-    for is_last in (False, True):  # Outliers have a say in the logarithms, so those are chosen again.
-        clusters = _at_least_two(find_clusters(data, split, effort.folds))
-        if data.targets.coding.has_levels:
-            break
-        order = np.random.default_rng(0).permutation(len(data))
-        chosen, kernel = _tuned(data, _without_replicates(order, clusters), logged, effort, may_log_targets)
-        if is_last or not kernel.frequencies.any():
-            break
-        table = standardised(data, chosen, kernel)
-        if not len(cells := np.argwhere(find_outliers(table, order, effort.pilot_rows, effort.kernel_rows))):
-            break
-        data = _without(
-            data, cells, data.targets.values, targets, "far from what similar rows predict", notes
-        )
+    clusters, chosen, kernel = _at_least_two(find_clusters(data, split, effort.folds)), logged, None
+    if not data.targets.coding.has_levels:
+        tuned = partial(_tuned, logged=logged, effort=effort, may_log_targets=may_log_targets)
+        cells, chosen, kernel = _wrong_targets(data, clusters, tuned, effort)
+        if len(cells):  # They have had a say in the logarithms, so those are chosen again.
+            data = _without(
+                data, cells, data.targets.values, targets, "far from what similar rows predict", notes
+            )
+            clusters = _at_least_two(find_clusters(data, split, effort.folds))
+            chosen, kernel = tuned(data, _without_replicates(_shuffled(data), clusters))
+    chosen = _no_logarithms(data) if chosen is None else chosen
     return Prepared(data, clusters, chosen, kernel, np.setdiff1d(given.rows, data.rows, True), notes)
 
 
 def unprepared(data: Dataset, clusters: Clusters, effort: Effort) -> Prepared:
     """The table as the runs in a checkpoint of format 1 saw it, so that they can be kept."""
-    plain, kernel = np.zeros(data.inputs.n_columns + data.targets.n_columns, bool), None
+    plain, kernel = _no_logarithms(data), None
     if not data.targets.coding.has_levels:
-        kernel = _tuned(data, np.random.default_rng(0).permutation(len(data)), plain, effort, False)[1]
+        kernel = _tuned(data, _shuffled(data), plain, effort, False)[1]
     note = (
         "This fit began in release 0.1.0, so it has not looked for replicates, series, wrong cells or "
         "logarithms, and its stated error may be too low. Fit again with a new checkpoint to get those."
     )
     return Prepared(data, _at_least_two(clusters), plain, kernel, np.zeros(0, int), [note])
+
+
+def _wrong_targets(
+    data: Dataset,
+    clusters: Clusters,
+    tuned: Callable[[Dataset, np.ndarray], tuple[np.ndarray, Kernel]],
+    effort: Effort,
+) -> tuple[np.ndarray, np.ndarray, Kernel]:
+    """Their cells, and the logarithms and the kernel of the whole table."""
+    order = _shuffled(data)
+    rows = _without_replicates(order, clusters)
+    logged, kernel = tuned(data, rows)
+
+    def cells(logged: np.ndarray, kernel: Kernel) -> np.ndarray:
+        table = standardised(data, logged, kernel)
+        return np.argwhere(find_outliers(table, order, effort.pilot_rows, effort.kernel_rows))
+
+    if not len(found := cells(logged, kernel)) and len(rows) >= FEWEST_ROWS and kernel.frequencies.any():
+        # A slip can also hide by deciding the logarithms, so they are chosen without the worst rows too.
+        sample, typical = data.take(rows[: effort.pilot_rows]), Kernel.typical(kernel.frequencies > 0)
+        extremes = np.unique([_no_logarithms(data), np.concatenate(possible_logarithms(data))], axis=0)
+        worst = [worst_row(standardised(sample, each, typical).tuned()) for each in extremes]
+        if len(others := np.delete(rows, np.concatenate(worst))) < len(rows):
+            found = cells(*tuned(data, others))
+    return found, logged, kernel
+
+
+def _shuffled(data: Dataset) -> np.ndarray:
+    return np.random.default_rng(0).permutation(len(data))
+
+
+def _no_logarithms(data: Dataset) -> np.ndarray:
+    return np.zeros(data.inputs.n_columns + data.targets.n_columns, bool)
 
 
 def _at_least_two(clusters: Clusters) -> Clusters:
@@ -107,7 +137,7 @@ def _tuned(
     data: Dataset, order: np.ndarray, logged: np.ndarray | None, effort: Effort, may_log_targets: bool
 ) -> tuple[np.ndarray, Kernel]:
     """The logarithms, and the likelier kind of kernel under them."""
-    plain = np.zeros(data.inputs.n_columns + data.targets.n_columns, bool)
+    plain = _no_logarithms(data)
     is_used = Columns(data.inputs.values).varies
     if is_used.sum() > MOST_KERNEL_INPUTS:
         table = standardised(data.take(order[: effort.search_rows]), plain, Kernel.typical(is_used))

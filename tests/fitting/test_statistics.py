@@ -137,3 +137,17 @@ def test_the_model_is_the_smallest_within_noise_of_the_best_and_within_the_limit
     assert choose(validation, models, Limits(), preferred=bloated)[0] is good
     validation.is_reliable = False  # With few rows, the evidence decides.
     assert choose(validation, models, Limits())[0] is poor
+
+
+@pytest.mark.parametrize("factor", [10, 0.1])
+def test_a_slip_in_a_small_table_cannot_hide_by_bending_the_kernel_or_the_logarithms(factor):
+    rng = np.random.default_rng(3)
+    X = rng.uniform([2, 5, 4], [8, 20, 12], (40, 3))
+    y = 10 * X[:, 0] / X[:, 1] / np.sqrt(X[:, 2]) + 0.02 * rng.normal(size=40)
+    assert not len(prepared(X, y).suspect_rows)
+    found = {
+        row: prepared(X, np.where(np.arange(40) == row, factor * y, y)).suspect_rows.tolist()
+        for row in range(0, 40, 2)
+    }
+    assert all(own in ([], [row]) for row, own in found.items())
+    assert sum(map(len, found.values())) >= 18
