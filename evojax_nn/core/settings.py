@@ -9,6 +9,7 @@ from typing import Annotated, Any
 import numpy as np
 
 MAX_COUNT = 2**31 - 1
+DIRECTIONS = {"rising": 1, "falling": -1, "free": 0}
 
 
 @dataclass(frozen=True)
@@ -64,6 +65,12 @@ def as_dtype(dtype: Any) -> np.dtype:
     if name not in ("float32", "float64"):
         raise ValueError(f"dtype must be 'float32' or 'float64', not {dtype!r}.")
     return np.dtype(name)
+
+
+def refuse_listed_pairs(bounds: Any) -> None:
+    """SciPy takes a pair for each variable. With two variables, that would pass for (lows, highs)."""
+    if isinstance(bounds, list) and all(isinstance(each, tuple) and len(each) == 2 for each in bounds):
+        raise ValueError("bounds must be one tuple (lows, highs), and not a list with a pair for each value.")
 
 
 def as_flag(name: str, value: Any) -> bool:

@@ -9,6 +9,10 @@ from evojax_nn.core.objective import Candidate, LeastSquares
 from evojax_nn.methods import row_space
 from evojax_nn.methods.curvature import solve
 
+# A step of this many times a parameter's size may land where that parameter has lost all effect. It is taken
+# only if it gains this share of what was expected, which shows that the function is nearly linear.
+LEAP, LEAP_GAIN = 10, 0.9
+
 
 class LMState(NamedTuple):
     """A point with its normal equations.
@@ -76,6 +80,8 @@ def attempt(objective: LeastSquares, state: LMState, decays: Array | None = None
         taken = change if objective.is_standardised else weights - trial  # A bound may have cut it short.
         gain += jnp.sum(decays * taken * (weights + trial))
     moved = gain > 0  # A failed factorisation gives NaN, which is rejected here.
+    if not objective.is_standardised:
+        moved &= jnp.all(jnp.abs(change) <= LEAP * (1 + jnp.abs(weights))) | (gain > LEAP_GAIN * expected)
     # The first damping suits a standardised problem. On any other it is a guess, and may have far to fall.
     shrink = jnp.clip(1 - (2 * (gain / expected) - 1) ** 3, 1 / 3 if objective.is_standardised else 0.01, 2)
     after = state._replace(

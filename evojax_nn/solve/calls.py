@@ -9,7 +9,7 @@ import numpy as np
 
 from evojax_nn.core.backend import Backend
 from evojax_nn.core.method import Method, as_methods
-from evojax_nn.core.settings import Number
+from evojax_nn.core.settings import Number, refuse_listed_pairs
 from evojax_nn.methods import CG, LM, RGA
 from evojax_nn.problem.options import SEED
 from evojax_nn.solve.function import trace
@@ -126,6 +126,7 @@ def _solve(
 def _as_bounds(bounds: Any, parameters: Parameters) -> tuple[list[Any], list[Any]]:
     if not isinstance(bounds, tuple | list) or len(bounds) != 2:
         raise ValueError("bounds must be a pair (low, high), where each is a number or a pytree like start.")
+    refuse_listed_pairs(bounds)
     lows, highs = (
         parameters.matched("The low bound", bounds[0]),
         parameters.matched("The high bound", bounds[1]),

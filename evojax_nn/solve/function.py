@@ -13,6 +13,9 @@ from jax import Array
 from evojax_nn.core import fingerprint
 from evojax_nn.solve.parameters import Parameters
 
+# Data must keep this many distinct values over its range, unless that range is only its own rounding.
+FEWEST_STEPS, LEAST_SPAN = 100, 1e-13
+
 
 @dataclass(frozen=True)
 class TracedFunction:
@@ -53,12 +56,16 @@ def trace(
     if not isinstance(args, tuple):
         raise ValueError(f"args must be a tuple, such as (x, y) or (x,), not a {type(args).__name__}.")
 
+    args = jax.tree.map(_as_array_if_column, args)
+
     def call(values: list[Array], arguments: list[Any]) -> Any:
         traced = iter(arguments)
         given = jax.tree.map(lambda leaf: next(traced) if _is_data(leaf) else leaf, args)
         return function(parameters.with_values(values), *given)
 
     arguments = list(filter(_is_data, jax.tree.leaves(args)))
+    for argument in arguments:
+        _check_narrowing(argument)
     try:
         program = jax.make_jaxpr(call)(parameters.forms, arguments)
     except (jax.errors.JAXTypeError, jax.errors.JAXIndexError) as error:
@@ -83,6 +90,26 @@ def _reference_to(owner: Any) -> Any:
         return weakref.ref(owner)
     except TypeError:
         return owner
+
+
+def _as_array_if_column(leaf: Any) -> Any:
+    return leaf.to_numpy() if hasattr(leaf, "to_numpy") and len(getattr(leaf, "shape", ())) == 1 else leaf
+
+
+def _check_narrowing(data: Any) -> None:
+    """JAX silently casts to 32 bits, which wraps large integers and flattens values such as timestamps."""
+    if not isinstance(data, np.ndarray | np.number) or data.dtype.kind not in "iuf" or not data.size:
+        return
+    if (narrow := jax.dtypes.canonicalize_dtype(data.dtype)) == data.dtype:
+        return
+    low, high = float(data.min()), float(data.max())
+    size, limits = max(-low, high), np.finfo(narrow) if data.dtype.kind == "f" else np.iinfo(narrow)
+    is_flattened = data.dtype.kind == "f" and LEAST_SPAN * size < high - low < FEWEST_STEPS * 2.0**-23 * size
+    if is_flattened or float(limits.max) < size < np.inf:
+        raise ValueError(
+            f"args holds values from {low!r} to {high!r}, which {narrow} cannot represent. Subtract their "
+            "offset or change their units, or make the call inside `with jax.enable_x64(True):`."
+        )
 
 
 def _is_data(leaf: Any) -> bool:

@@ -7,6 +7,7 @@ from functools import partial
 import jax
 import jax.numpy as jnp
 import numpy as np
+import pandas as pd
 import pytest
 from jax import lax
 from scipy import optimize
@@ -267,3 +268,22 @@ def test_bad_arguments_are_named_before_anything_compiles(options, message, comp
 def test_a_traced_population_is_refused():
     with pytest.raises(ValueError, match="population sets the shape"):
         jax.jit(lambda size: enn.RGA(population=size))(4)
+
+
+TIMES = np.linspace(0, 4, 20)
+
+
+@pytest.mark.parametrize("times", [np.int64(TIMES * 1e10), TIMES + 1e9, TIMES * 1e40])
+def test_data_that_32_bits_would_destroy_is_refused(times):
+    with pytest.raises(ValueError, match="32 cannot represent"):
+        enn.least_squares(lambda p, t: p * t, 1.0, args=(times,))
+
+
+def decay_errors(p, times, signal):
+    return p[0] * jnp.exp(-p[1] * times) - signal
+
+
+@pytest.mark.parametrize("size", [2e4, 2e5])
+def test_lm_does_not_leap_onto_a_plateau_from_a_start_that_is_far_too_small(size):
+    columns = pd.Series(TIMES), pd.Series(size * np.exp(-1.5 * TIMES))
+    np.testing.assert_allclose(enn.least_squares(decay_errors, np.ones(2), columns).params, [size, 1.5], 1e-4)
