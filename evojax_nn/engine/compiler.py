@@ -8,6 +8,8 @@ from evojax_nn.core.method import Method
 from evojax_nn.engine.layout import Layout
 from evojax_nn.network.objective import NetworkObjective
 
+LONG_TABLE = 2**15
+
 
 def compiler_options(layout: Layout, method: Method, objective: NetworkObjective) -> dict[str, Any]:
     if layout.backend.is_accelerator:
@@ -22,7 +24,14 @@ def compiler_options(layout: Layout, method: Method, objective: NetworkObjective
     # XLA keeps to 256-bit vectors by default, and the fused network is twice as fast on 512. But jax 0.10.2
     # computes `arctan` wrongly on those, so programs that hold users' code keep the default.
     wide = method.wide_vectors and not objective.has_user_code
-    return {"xla_disable_hlo_passes": ",".join(skipped), "xla_cpu_prefer_vector_width": 512 if wide else 256}
+    options = {
+        "xla_disable_hlo_passes": ",".join(skipped),
+        "xla_cpu_prefer_vector_width": 512 if wide else 256,
+    }
+    if method.uses_lapack and not layout.max_runs and objective.table_length > LONG_TABLE:
+        # YNNPACK allocates in every product. Over many blocks of rows, that fragments the heap by a gigabyte.
+        options |= {"xla_cpu_experimental_ynn_fusion_type": "", "xla_cpu_multi_thread_eigen": False}
+    return options
 
 
 def compiled(lowered: Any, options: dict[str, Any]) -> Any:
