@@ -21,7 +21,15 @@ from evojax_nn.network.architecture import Architecture
 from evojax_nn.network.custom_loss import LossFunction
 from evojax_nn.problem.build import build_problem
 from evojax_nn.problem.default_stages import default_stages
-from evojax_nn.problem.options import SEED, Options, as_architecture, as_hidden, as_stages, checked_data
+from evojax_nn.problem.options import (
+    SEED,
+    Options,
+    as_architecture,
+    as_hidden,
+    as_stages,
+    check_positions,
+    checked_data,
+)
 from evojax_nn.problem.run import Outcomes, Run
 
 _SHARE = Number(1e-9, 1 - 1e-9, "a share of the rows between 0 and 1, or a pair (X, y)")
@@ -102,6 +110,7 @@ def train(
         architecture = as_architecture(data, hidden, activation or "tanh", output or "linear")
     else:
         architecture = _architecture_of(start, hidden, activation, output)
+        check_positions(y, "y", data.targets.coding, tolerance=np.size(tolerance) > 1)
         first = Candidate(start.networks[0].weights, start.networks[0].active)
     seed = SEED.checked("seed", seed)
     options = Options.checked(dtype, scale, loss, tolerance, init, residuals)

@@ -63,21 +63,12 @@ def printed_by_c(page, folder):
     return float(subprocess.check_output(blocks(page, "sh")[-1], shell=True, cwd=folder))
 
 
-@pytest.mark.parametrize(
-    "name",
-    [
-        "fit",
-        "train",
-        "sweep",
-        "grow",
-        "minimize",
-        "least_squares",
-        "find_inputs",
-        "suggest",
-        "EvoRegressor",
-        "LM",
-    ],
-)
+EXAMPLES_IN_DOCSTRINGS = [
+    name for name in enn.__all__ if callable(public := getattr(enn, name)) and ">>>" in public.__doc__
+]
+
+
+@pytest.mark.parametrize("name", EXAMPLES_IN_DOCSTRINGS)
 def test_the_example_in_a_docstring_holds(name):
     public = getattr(enn, name)
     example = doctest.DocTestParser().get_doctest(public.__doc__, {}, name, None, None)

@@ -1,3 +1,4 @@
+import os
 import pickle
 
 import joblib
@@ -16,8 +17,9 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import evojax_nn as enn
 
-# Each shape of table compiles its own programs, and the checks use about 30. A linear model needs one each.
 SETTINGS = {"effort": "quick", "max_hidden": 0}
+# With hidden nodes, the checks' many shapes of table take minutes to compile, so that is done on request.
+CHECKED = {"effort": "quick"} if os.environ.get("EVOJAX_NN_SLOW_TESTS") else SETTINGS
 EXPECTED_FAILURES = {
     "check_sample_weight_equivalence_on_dense_data": (
         "A weight of 2 is a repeated row in the loss, but is one row to the evidence and the folds."
@@ -26,7 +28,7 @@ EXPECTED_FAILURES = {
 
 
 @parametrize_with_checks(
-    [enn.EvoRegressor(**SETTINGS), enn.EvoClassifier(**SETTINGS)],
+    [enn.EvoRegressor(**CHECKED), enn.EvoClassifier(**CHECKED)],
     expected_failed_checks=lambda estimator: EXPECTED_FAILURES,
 )
 def test_scikit_learns_checks(estimator, check):

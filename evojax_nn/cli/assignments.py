@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from typing import Any
 
+from evojax_nn.core.settings import DIRECTIONS
 from evojax_nn.data.coding import Coding, listed
 from evojax_nn.data.readers.sheet import name_key
 
-SIGNS = {"rising": 1, "falling": -1, "free": 0, "1": 1, "+1": 1, "-1": -1, "0": 0}
+SIGNS = DIRECTIONS | {"1": 1, "+1": 1, "-1": -1, "0": 0}
 
 
 def goals(typed: Sequence[str], names: list[str]) -> dict[str, Any]:
@@ -27,7 +28,7 @@ def goals(typed: Sequence[str], names: list[str]) -> dict[str, Any]:
 
 def inputs(bounds: Sequence[str], fixed: Sequence[str], coding: Coding) -> dict[str, Any]:
     """The arguments `bounds` and `fixed`. Each --bound on a column of categories allows one more of them."""
-    names = list(map(coding.name, range(len(coding.levels))))
+    names = coding.input_names
     labelled = {name for name, levels in zip(names, coding.levels, strict=True) if levels}
     return {
         "bounds": {
@@ -56,12 +57,6 @@ def directions(typed: Sequence[str], names: list[str]) -> dict[str, list[int]]:
     if unknown := [word for own in grouped.values() for word in own if word.strip().lower() not in SIGNS]:
         raise ValueError(f"--monotone takes rising, falling or free after the name, not {unknown[0]!r}.")
     return {name: [SIGNS[word.strip().lower()] for word in own] for name, own in grouped.items()}
-
-
-def gradient_columns(typed: Sequence[str]) -> list[tuple[str, str]]:
-    if lacking := [text for text in typed if "=" not in text]:
-        raise ValueError(f"--gradient takes INPUT=COLUMN, not {lacking[0]!r}.")
-    return [text.partition("=")[::2] for text in typed]
 
 
 def _grouped(option: str, typed: Sequence[str], names: list[str]) -> dict[str, list[str]]:

@@ -114,9 +114,7 @@ def fit(
     if log and no_log:
         raise ValueError("--log and --no-log contradict each other. Pass one of them.")
     first = enn.load(start) if start else None
-    roles = Roles(
-        target, ignore or (), categorical or (), group, weight, assignments.gradient_columns(gradient or ())
-    )
+    roles = Roles(target, ignore or (), categorical or (), group, weight, gradient or ())
     table = read_training(data, roles, task, Format(encoding, header_row, decimal, sheet), drop_missing)
     logged = [table.sheet.name(table.sheet.find(name)) for name in columns_meant(table.sheet, log or ())]
     directions = assignments.directions(monotone or (), list(table.X.columns))

@@ -59,15 +59,18 @@ def suggest(
         Roles(target, ignore or (), categorical or ()),
         Format(encoding, header_row, decimal, sheet),
     )
-    table = read_training(data, roles, "regression", given, drop_missing)
+    table = read_training(data, roles, "regression", given, drop_missing, may_wait=True)
     targets = list(pd.DataFrame(table.y).columns)
     if output:
         check_output(output, suggestions_like(table.sheet, list(table.X.columns)), force)
     arguments = assignments.inputs(bound or (), fix or (), as_table(table.X, str(data)).coding)
     wanted = assignments.goals(goal, targets) if goal else None
+    # A category that has no result yet cannot be suggested, so its rows need no avoiding.
+    labels = table.X.select_dtypes("category").to_dict("list")
+    pending = table.pending[table.pending[list(labels)].isin(labels).all(axis=1)]
     say(*table.sheet.notes)
     with rewording(X=str(data), y=f"--target {listed(targets)}", goal="--goal"):
-        rows = enn.suggest(table.X, table.y, n, wanted, **arguments, seed=seed)
+        rows = enn.suggest(table.X, table.y, n, wanted, **arguments, pending=pending, seed=seed)
     write_table(with_new_rows(table.sheet, rows), {}, np.arange(0), output)
     if output:
         say(f"Wrote the experiments to {output}. Fill in {listed(targets)}, and append the rows to {data}.")

@@ -9,6 +9,7 @@ from evojax_nn.data.coding import printable
 from evojax_nn.data.readers.roles import Training
 from evojax_nn.fitting.result import SHOWN_INPUTS, Fit
 from evojax_nn.model import Model
+from evojax_nn.network.architecture import spelled
 
 BAR_WIDTH = 20
 
@@ -44,8 +45,9 @@ def _table(first: str, *others: str) -> Table:
 
 
 def _shape(model: Model) -> str:
-    nodes = " + ".join(map(str, model.hidden))
-    layers = f"{nodes} hidden node{'s' * (nodes != '1')}" if nodes else "no hidden nodes"
+    nodes = spelled(model.hidden)
+    layers = f"{nodes} hidden node{'s' * (nodes != '1')}" if model.hidden else "no hidden nodes"
+    layers += f" in {len(model.hidden)} layers" * (len(model.hidden) > 1)
     return f"{len(model.inputs_used)} of {len(model.schema.input_names)} inputs, {layers}"
 
 
@@ -77,10 +79,16 @@ def _inputs(result: Fit, block: str) -> Table:
 
 
 def _front(result: Fit) -> Table:
-    table = _table("Hidden nodes", "inputs", "weights", "error", "")
+    table = _table(
+        "Hidden nodes",
+        "inputs",
+        "weights",
+        "error" if len(result.errors) == 1 else "geometric mean of the errors",
+        "",
+    )
     for row in result.front:
         table.add_row(
-            " + ".join(map(str, row.hidden)) or "none",
+            spelled(row.hidden),
             str(len(row.model.inputs_used)),
             f"{row.n_weights:,}",
             f"{row.error:.4g}",

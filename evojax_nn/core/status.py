@@ -40,6 +40,6 @@ _MESSAGES = {
     Status.NOT_FINITE: "No candidate had a finite loss. Check the loss function, or pass dtype='float64'.",
     Status.TIME_LIMIT: "`max_seconds` ran out. The model is the best so far. With a checkpoint, call again.",
     Status.NOT_STARTED: "`max_seconds` ran out before this run began. With a checkpoint, call again.",
-    Status.MAX_HIDDEN: "`max_hidden` nodes do not meet the tolerance. Raise either, if noise allows it.",
+    Status.MAX_HIDDEN: "No network met the limit on the error. Loosen that, or raise `max_hidden`.",
     Status.COMPLETE: "The search is complete. Another `effort` or `seed` may find a better network.",
 }

@@ -18,11 +18,13 @@ class Coding:
         names: Those of a data frame, or None.
         levels: For each column, its categories in order, or None if it holds numbers.
         is_vector: Whether the table came with one axis.
+        switches: The columns of numbers that came as true and false, and so have no value in between.
     """
 
     names: Names
     levels: tuple[Levels | None, ...]
     is_vector: bool = False
+    switches: tuple[int, ...] = ()
 
     @cached_property
     def has_levels(self) -> bool:
@@ -33,6 +35,11 @@ class Coding:
         """For each of the network's columns, the index of the user's column that it comes from."""
         widths = [1 if levels is None else len(indicated(levels)) for levels in self.levels]
         return np.repeat(np.arange(len(widths)), widths)
+
+    @property
+    def input_names(self) -> list[str]:
+        """The names of the columns, if they are inputs."""
+        return list(map(self.name, range(len(self.levels))))
 
     @property
     def target_names(self) -> list[str]:

@@ -30,7 +30,7 @@ class Schema:
 
     @property
     def input_names(self) -> list[str]:
-        return [self.input_coding.name(column) for column in range(len(self.input_coding.levels))]
+        return self.input_coding.input_names
 
     @property
     def target_names(self) -> list[str]:

@@ -36,7 +36,7 @@ def as_table(data: Any, label: str, categories: bool | None = None, keep_unseen:
     cells, is_vector = _as_cells(unpacked, label)
     declared = _declared(unpacked, cells) if categories is None else [[] if categories else None] * len(cells)
     if all(each is None for each in declared) and (values := _as_numbers(cells)) is not None:
-        return _table(data, label, values, Coding(names, (None,) * len(cells), is_vector))
+        return _table(data, label, values, Coding(names, (None,) * len(cells), is_vector, _switches(cells)))
     columns = _columns(cells, label, names)
     levels: list[Levels | None] = []
     for column, own in zip(columns, declared, strict=True):
@@ -44,7 +44,9 @@ def as_table(data: Any, label: str, categories: bool | None = None, keep_unseen:
             levels.append(column.levels(is_declared=True, unseen=own if keep_unseen else ()))
         else:
             levels.append(None if categories is False or column.are_numbers else column.levels(False))
-    coding = Coding(names, tuple(levels), is_vector)
+    coding = Coding(
+        names, tuple(levels), is_vector, tuple(at for at in _switches(cells) if levels[at] is None)
+    )
     return _table(data, label, _coded(columns, coding.levels), coding)
 
 
@@ -148,6 +150,12 @@ def _declared(data: Any, cells: ByColumn) -> list[list[Any] | None]:
     is_frame = hasattr(data, "iloc") and data.ndim == 2
     dtypes: Any = data.dtypes if is_frame else [getattr(data, "dtype", None)] * len(cells)
     return [dtype.categories.tolist() if hasattr(dtype, "categories") else None for dtype in dtypes]
+
+
+def _switches(cells: ByColumn) -> tuple[int, ...]:
+    if isinstance(cells, np.ndarray) and cells.dtype.kind not in "bO":
+        return ()
+    return tuple(at for at, each in enumerate(cells) if set(map(type, each[:100])) <= {bool, np.bool_})
 
 
 def _as_numbers(cells: ByColumn) -> np.ndarray | None:

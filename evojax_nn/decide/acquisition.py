@@ -68,8 +68,8 @@ def local_errors(process: GaussianProcess, references: np.ndarray) -> np.ndarray
 
 
 def with_planned(process: GaussianProcess, inputs: np.ndarray) -> GaussianProcess:
-    """As if one more experiment had given just what the process predicts."""
-    weights = np.append(process.weights, PLANNED_WEIGHT * process.weights.min())
+    """As if further experiments had given just what the process predicts."""
+    weights = np.append(process.weights, [PLANNED_WEIGHT * process.weights.min()] * len(inputs))
     noise = process.kernel.noise * process.weights.mean() / weights.mean()  # It is that of the mean weight.
     return GaussianProcess(
         replace(process.kernel, noise=noise),

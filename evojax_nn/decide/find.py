@@ -1,6 +1,7 @@
 """`find_inputs`: it checks its arguments, searches, and picks the solutions to report."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,9 +18,10 @@ from evojax_nn.problem.options import SEED
 DISTINCT = 0.05
 # In standard deviations of the output, how much worse than the best an optimum may always be.
 NEGLIGIBLE = 1e-3
+WIDE = 3  # Bounds are very wide if they span this many times the training range.
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Found:
     """The result of `find_inputs`. Each member has a row for each solution, and the best comes first.
 
@@ -43,6 +45,17 @@ class Found:
     def reached(self) -> np.ndarray:
         """For each row, whether its status is "reached"."""
         return self.status == "reached"
+
+    def __repr__(self) -> str:
+        import pandas as pd
+
+        parts = {"inputs": self.inputs, "prediction": self.prediction}
+        parts |= dict(zip(("lower", "upper"), self.interval or (), strict=False)) | {"status": self.status}
+        frames = {name: pd.DataFrame(part) for name, part in parts.items()}
+        named = {
+            name: own.rename(columns={0: ""}) if own.shape[1] == 1 else own for name, own in frames.items()
+        }
+        return pd.concat(named, axis=1).to_string(max_rows=20)
 
 
 def find_inputs(
@@ -97,10 +110,13 @@ def find_inputs(
     n, level, seed = N_ROWS.checked("n", n), LEVEL.checked("level", level), SEED.checked("seed", seed)
 
     rng = np.random.default_rng(seed)
-    if goal.is_batch and not goal.signs.any():
-        values, status = _quickly(model, space, goal, rng)
-    else:
-        values, status = _thoroughly(model, space, goal, n, rng)
+    search: Any = _quickly if goal.is_batch and not goal.signs.any() else partial(_thoroughly, count=n)
+    values, status = search(model, space, goal, rng=rng)
+    # Within very wide bounds, random points all but miss the part where the model varies.
+    inner = space.within(schema.input_range)
+    if (status != "reached").any() and (np.ptp(space.ends, axis=0) > WIDE * np.ptp(inner.ends, axis=0)).any():
+        second = search(model, inner, goal, rng=rng)
+        values, status = max((values, status), second, key=lambda each: np.mean(each[1] == "reached"))
     table = space.table(values)
     interval = None if model.calibration is None else model.predict_interval(table, level)
     return Found(space.labelled(values), model.predict(table), interval, status)

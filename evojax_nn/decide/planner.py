@@ -1,6 +1,7 @@
 """Experiments, chosen one after another. Each is the best, given the table and those already chosen."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 from scipy.optimize import minimize
@@ -33,33 +34,36 @@ class Planner:
         self._references = self._inputs(space.values(rng.random((N_REFERENCES, len(space.low)))))
         self._errors = acquisition.local_errors(surrogate.process, self._references)
 
-    def plan(self, count: int) -> np.ndarray:
-        """The values of that many experiments."""
-        process, _, goal, known = self._surrogate
-        planned, apart = np.empty((0, len(self._space.low))), min(APART, 0.25 / count)
+    def plan(self, count: int, pending: np.ndarray) -> np.ndarray:
+        """The values of that many experiments. `pending` holds the rows of some that are planned already."""
+        process, scaling, goal, known = self._surrogate
+        planned, apart = np.empty((0, len(self._space.low))), min(APART, 0.25 / (count + len(pending)))
         if not len(known):  # With no row within the bounds, the best prediction there is the one to beat.
             known = self._references
+        if len(pending):
+            inputs = scaling.apply(pending).T
+            process = acquisition.with_planned(process, inputs)
+            known = np.vstack([known, inputs[self._space.holds(pending)]])
         while len(planned) < count:
+            others = np.vstack([pending, self._space.rows(planned)])
+            best = partial(self._best, others=others, apart=apart, n_found=len(planned))
             if goal is None:
-                worth = acquisition.variance_reduction(process, self._references, self._errors)
-                values = self._best(worth, planned, apart, is_sharp=False)
+                values = best(acquisition.variance_reduction(process, self._references, self._errors), False)
             else:
                 gain = acquisition.predicted_improvement(process, goal, known)
-                is_greedy = (self._measured.n + len(planned) + 1) % GREEDY_PERIOD == 0
-                if not (is_greedy and gain(self._inputs(values := self._best(gain, planned, apart)))[0] > 0):
-                    values = self._best(
-                        acquisition.expected_improvement(process, goal, known), planned, apart
-                    )
+                is_greedy = (self._measured.n + len(others) + 1) % GREEDY_PERIOD == 0
+                if not (is_greedy and gain(self._inputs(values := best(gain, True)))[0] > 0):
+                    values = best(acquisition.expected_improvement(process, goal, known), True)
             planned, inputs = np.vstack([planned, values]), self._inputs(values)
             process, known = acquisition.with_planned(process, inputs), np.vstack([known, inputs])
         return planned
 
     def _best(
-        self, worth: acquisition.Acquisition, planned: np.ndarray, apart: float, is_sharp: bool = True
+        self, worth: acquisition.Acquisition, is_sharp: bool, others: np.ndarray, apart: float, n_found: int
     ) -> np.ndarray:
         """The values of the new experiment that is worth the most. A sharp peak needs a local search."""
         space, rng = self._space, self._rng
-        others = KDTree(space.places(space.rows(planned)))
+        planned = KDTree(space.places(others))
 
         def worths(points: np.ndarray) -> np.ndarray:
             return worth(self._inputs(space.values(points)))
@@ -67,13 +71,13 @@ class Planner:
         def new_worths(points: np.ndarray) -> np.ndarray:
             places = space.places(space.rows(space.values(points)))
             is_new = np.isinf(self._measured.query(places, p=np.inf, distance_upper_bound=NEW)[0])
-            is_new &= np.isinf(others.query(places, p=np.inf, distance_upper_bound=apart)[0])
+            is_new &= np.isinf(planned.query(places, p=np.inf, distance_upper_bound=apart)[0])
             return np.where(is_new, worths(points), -np.inf)
 
         points = space.sample(N_CANDIDATES, rng)
         if np.isinf((scores := new_worths(points)).max()):
             raise ValueError(
-                f"Only {len(planned)} new experiments were found within the bounds. "
+                f"Only {n_found} new experiments were found within the bounds. "
                 "Ask for fewer, or widen the bounds."
             )
         for step in STEPS if is_sharp else ():

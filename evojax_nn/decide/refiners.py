@@ -43,7 +43,8 @@ class Refiners:
     """`solve` lowers the sum of the squared residuals, and `descend` adds the signed outputs to that."""
 
     def __init__(self, model: Model, backend: Backend) -> None:
-        self.codes = Record(model.networks, model.schema, model.predict_rows).codes
+        switches = dict.fromkeys(model.schema.input_coding.switches, (0.0, 1.0))
+        self.codes = Record(model.networks, model.schema, model.predict_rows).codes | switches
         self._has_float64 = backend.has_float64
         # In standard deviations of an output, how close counts as equal.
         self.tolerance = 10 * float(np.sqrt(np.finfo("float64" if backend.has_float64 else "float32").eps))

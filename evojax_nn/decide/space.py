@@ -4,11 +4,13 @@ An input has three forms. A *point* has a coordinate from 0 to 1 for each of the
 in the user's units, with a category as its position among the levels. *Rows* have the network's columns.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
 
+from evojax_nn.core.settings import refuse_listed_pairs
 from evojax_nn.data.cells import positions_among
 from evojax_nn.data.coding import Coding, Levels, by_column, indicators, is_sequence, listed
 from evojax_nn.decide.arguments import FINITE, as_range
@@ -36,7 +38,10 @@ class Space:
     @classmethod
     def checked(cls, coding: Coding, seen: np.ndarray, bounds: Any, fixed: Any) -> "Space":
         """`seen` holds the lowest and the highest training rows, which are the default bounds."""
-        names = [coding.name(column) for column in range(len(coding.levels))]
+        names = coding.input_names
+        # Two categories have one indicator, which is just the 0 or 1 that the network knows.
+        own = ((False, True) if at in coding.switches else levels for at, levels in enumerate(coding.levels))
+        coding = replace(coding, levels=tuple(own))
         fixed = by_column("fixed", fixed, names, "inputs")
         if is_sequence(bounds):
             bounds = _by_input(bounds, coding)
@@ -45,7 +50,9 @@ class Space:
         ends, choices = seen[:, _first_columns(coding)].astype(float), {}
         for column, (name, levels) in enumerate(zip(names, coding.levels, strict=True)):
             if levels is not None:
-                allowed = [fixed[column]] if column in fixed else bounds.get(column, levels)
+                allowed = (
+                    [fixed[column]] if column in fixed else bounds.get(column, _seen(coding, column, seen))
+                )
                 ends[:, column], choices[column] = (0, 1), _positions(name, allowed, levels)
             elif column in fixed:
                 ends[:, column] = FINITE.checked(f"The fixed value of {name!r}", fixed[column])
@@ -57,6 +64,14 @@ class Space:
         """`logged` marks the network's columns."""
         is_logged = logged[_first_columns(self.coding)] & (self.low > 0)
         return Space(self.coding, self.low, self.high, is_logged, self.choices)
+
+    def within(self, seen: np.ndarray) -> "Space":
+        """The part of it that lies nearest to the training range."""
+        low, high = seen[:, _first_columns(self.coding)].clip(self.low, self.high)
+        is_number = [levels is None for levels in self.coding.levels]
+        return replace(
+            self, low=np.where(is_number, low, self.low), high=np.where(is_number, high, self.high)
+        )
 
     @property
     def ends(self) -> np.ndarray:
@@ -123,6 +138,13 @@ def _first_columns(coding: Coding) -> np.ndarray:
     return np.searchsorted(coding.sources, np.arange(len(coding.levels)))
 
 
+def _seen(coding: Coding, column: int, seen: np.ndarray) -> list[Any]:
+    """A column's categories, without those that its type declared but no row had."""
+    levels, (low, high) = coding.levels[column] or (), seen[:, None, coding.sources == column]
+    patterns = indicators(np.arange(len(levels)), levels)
+    return list(compress(levels, ((low <= patterns) & (patterns <= high)).all(axis=1)))
+
+
 def _logarithms(values: np.ndarray, logged: np.ndarray) -> np.ndarray:
     return np.log(np.maximum(values, TINY), out=values.copy(), where=logged)
 
@@ -130,13 +152,14 @@ def _logarithms(values: np.ndarray, logged: np.ndarray) -> np.ndarray:
 def _by_input(bounds: Any, coding: Coding) -> dict[int, Any]:
     """The pair (low, high) as a pair for each column of numbers."""
     count = len(coding.levels)
+    refuse_listed_pairs(bounds)
     if len(bounds) != 2 or any(is_sequence(end) and len(end) != count for end in bounds):
         raise ValueError(
             "bounds must be a dict by name, or a pair (low, high) in which each is one number or has one for "
             f"each of the {count} inputs."
         )
     low, high = (
-        by_column("bounds", end, list(map(coding.name, range(count))), "inputs")
+        by_column("bounds", end, coding.input_names, "inputs")
         if hasattr(end, "items")
         else dict(enumerate(end if is_sequence(end) else [end] * count))
         for end in bounds

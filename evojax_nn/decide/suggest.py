@@ -7,8 +7,7 @@ import numpy as np
 
 from evojax_nn.data.coding import Coding
 from evojax_nn.data.dataset import Dataset
-from evojax_nn.data.frames import unpack
-from evojax_nn.data.table import Table, as_table, as_targets
+from evojax_nn.data.table import Table, as_matching_table, as_table, as_targets
 from evojax_nn.decide.arguments import N_ROWS
 from evojax_nn.decide.goal import Goal
 from evojax_nn.decide.planner import Planner
@@ -21,7 +20,15 @@ from evojax_nn.problem.options import SEED
 
 
 def suggest(
-    X: Any, y: Any, n: int = 5, goal: Any = None, bounds: Any = None, *, fixed: Any = None, seed: int = 0
+    X: Any,
+    y: Any,
+    n: int = 5,
+    goal: Any = None,
+    bounds: Any = None,
+    *,
+    fixed: Any = None,
+    pending: Any = None,
+    seed: int = 0,
 ) -> Any:
     """Choose the next experiments. They are spread out, and none of them repeats a row of `X`.
 
@@ -36,6 +43,7 @@ def suggest(
             dict that gives the goal of one of them.
         bounds: As for `find_inputs`. The default is the range of `X`.
         fixed: A dict that gives the values of the inputs that may not change.
+        pending: The inputs of experiments that have no result yet. The new ones keep away from these.
         seed: Sets all random draws.
 
     Returns:
@@ -51,13 +59,16 @@ def suggest(
         (3, 2)
     """
     n, seed = N_ROWS.checked("n", n), SEED.checked("seed", seed)
-    given = Dataset.checked(as_table(_with_switches(X), "X"), as_targets(y, None))
+    given = Dataset.checked(as_table(X, "X"), as_targets(y, None))
     if given.targets.coding.has_levels:
         raise ValueError("y holds classes. Experiments can be suggested only for results that are numbers.")
     if len(given) < 2:
         raise ValueError("X has 1 row. At least 2 are needed.")
     if goal is not None:
         given, goal = _for_one_output(given, Goal.checked(goal, None, given.targets.coding.target_names))
+    waiting = given.inputs.values[:0]
+    if pending is not None and len(pending):
+        waiting = as_matching_table(pending, "pending", given.inputs.coding).values
     _space_of(given, bounds, fixed)  # Bad bounds are refused before any work.
 
     with blas.one_thread():
@@ -66,15 +77,7 @@ def suggest(
         space = _space_of(prepared.data, bounds, fixed).with_logarithms(prepared.logged)
         rng = np.random.default_rng([seed, len(given)])  # Each round of a campaign draws other candidates.
         planner = Planner(surrogate_of(given, prepared, space, goal, rng), space, given.inputs.values, rng)
-        return _like(X, space.labelled(planner.plan(n)))
-
-
-def _with_switches(X: Any) -> Any:
-    """A column of true and false has nothing in between, so it counts as two categories."""
-    names, table = unpack(X, "X")
-    if names is None or not hasattr(table, "iloc"):
-        return X
-    return table.astype({name: "category" for name, dtype in table.dtypes.items() if dtype.kind == "b"})
+        return _like(X, space.labelled(planner.plan(n, waiting)))
 
 
 def _space_of(data: Dataset, bounds: Any, fixed: Any) -> Space:
@@ -98,13 +101,17 @@ def _like(X: Any, rows: Any) -> Any:
         if X.ndim == 1:
             return pd.Series(rows, name=X.name)
         labels = {name: dtype for name, dtype in X.dtypes.items() if dtype.kind not in "iuf"}
-        return rows.set_axis(X.columns, axis="columns").astype(labels)
+        rows = rows.set_axis(X.columns, axis="columns")
+        for name, dtype in labels.items():  # Categories such as intervals have become text.
+            known = {str(each): each for each in getattr(dtype, "categories", ())}
+            rows[name] = pd.Series([known.get(str(each), each) for each in rows[name]], dtype=object)
+        return rows.astype(labels)
     if hasattr(X, "to_pandas") and hasattr(rows, "iloc"):
         import narwhals.stable.v2 as nw
 
         frame = nw.from_native(X, eager_only=True, pass_through=True)
         if isinstance(frame, nw.DataFrame):
-            labels = {name: dtype for name, dtype in frame.schema.items() if not dtype.is_numeric()}
             rows = nw.from_dict(rows.to_dict("list"), backend=frame.implementation)
-            return rows.with_columns(nw.col(name).cast(dtype) for name, dtype in labels.items()).to_native()
+            texts = (own for own in rows.iter_columns() if own.dtype == nw.String)
+            return rows.with_columns(own.cast(frame.schema[own.name]) for own in texts).to_native()
     return rows

@@ -5,14 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from evojax_nn.core.settings import MAX_COUNT, Number
+from evojax_nn.core.settings import DIRECTIONS, MAX_COUNT, Number
 from evojax_nn.data.coding import by_column, is_sequence
 from evojax_nn.data.dataset import Dataset
+from evojax_nn.data.frames import unpack
+from evojax_nn.fitting.gradients import as_labelled
 from evojax_nn.fitting.logarithms import named_logarithms
 from evojax_nn.fitting.recipes import Limits
 from evojax_nn.model import Model
 from evojax_nn.network.architecture import Architecture
-from evojax_nn.problem.options import as_tolerance
+from evojax_nn.problem.options import as_tolerance, check_positions
 
 MAX_COLUMNS, MAX_OUTPUTS = 20_000, 200
 _MAX_HIDDEN = Number(0, 4096, "None or a whole number from 0 to 4,096", whole=True, optional=True)
@@ -52,17 +54,17 @@ def checked_limits(
 def checked_signs(monotone: Any, data: Dataset) -> np.ndarray | None:
     """The sign that each slope must have, or 0, as outputs by the network's inputs."""
     coding, n_outputs = data.inputs.coding, data.targets.n_columns
-    names, signs = (
-        list(map(coding.name, range(len(coding.levels)))),
-        np.zeros((n_outputs, len(coding.levels))),
-    )
+    names, signs = coding.input_names, np.zeros((n_outputs, len(coding.levels)))
     for column, own in by_column("monotone", monotone, names, "inputs").items():
         if data.targets.coding.has_levels:
             raise ValueError("monotone is for numeric targets, and y holds classes.")
         if coding.levels[column] is not None:
             raise ValueError(f"monotone names {names[column]!r}, which holds categories and has no slope.")
+        if hasattr(own, "items"):
+            by_target = by_column("monotone", own, data.targets.coding.target_names, "targets")
+            own = [by_target.get(target, 0) for target in range(n_outputs)]
         values = list(own) if is_sequence(own) else [own]
-        if len(values) not in (1, n_outputs) or not all(_is_sign(each) for each in values):
+        if len(values) not in (1, n_outputs) or None in (values := list(map(_sign, values))):
             each_target = f", or a list of {n_outputs} of those" * (n_outputs > 1)
             raise ValueError(
                 f"monotone must give {names[column]!r} 1 to rise, -1 to fall or 0{each_target}, not {own!r}."
@@ -71,8 +73,25 @@ def checked_signs(monotone: Any, data: Dataset) -> np.ndarray | None:
     return signs[:, coding.sources] if signs.any() else None
 
 
-def _is_sign(value: Any) -> bool:
-    return isinstance(value, Real) and not isinstance(value, bool) and value in (-1, 0, 1)
+def _sign(value: Any) -> Any:
+    if isinstance(value, str):
+        return DIRECTIONS.get(value)
+    return value if isinstance(value, Real) and not isinstance(value, bool) and value in (-1, 0, 1) else None
+
+
+def check_column_orders(
+    X: Any, y: Any, data: Dataset, monotone: Any, gradients: Any, tolerance: Any, max_error: Any
+) -> None:
+    """For a fit with a start."""
+    directions = dict(monotone) if hasattr(monotone, "items") else {}
+    has_bare_gradients = gradients is not None and unpack(as_labelled(gradients), "gradients")[0] is None
+    counts_inputs = any(str(key) not in data.inputs.coding.input_names for key in directions)
+    check_positions(X, "X", data.inputs.coding, monotone=counts_inputs, gradients=has_bare_gradients)
+    lists = {"tolerance": [tolerance], "max_error": [max_error], "monotone": directions.values()}
+    counts_targets = {
+        name: any(is_sequence(each) and len(each) > 1 for each in values) for name, values in lists.items()
+    }
+    check_positions(y, "y", data.targets.coding, **counts_targets, gradients=has_bare_gradients)
 
 
 def fixed_logarithms(data: Dataset, log: Any, start: Model | None) -> np.ndarray | None:

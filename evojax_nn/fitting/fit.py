@@ -10,7 +10,13 @@ from evojax_nn.core.outputs import PathLike
 from evojax_nn.data.splits import deal
 from evojax_nn.engine import blas
 from evojax_nn.engine.controls import Controls
-from evojax_nn.fitting.arguments import checked_limits, checked_signs, fixed_logarithms, linear_architecture
+from evojax_nn.fitting.arguments import (
+    check_column_orders,
+    checked_limits,
+    checked_signs,
+    fixed_logarithms,
+    linear_architecture,
+)
 from evojax_nn.fitting.gradients import checked_gradients, n_slopes
 from evojax_nn.fitting.preparation import prepare, unprepared
 from evojax_nn.fitting.procedure import search_and_select
@@ -65,8 +71,9 @@ def fit(
             are not recognised as such, or "rows" to keep only equal inputs together.
         start: A model to update. Pass the old rows as well as the new. Its structure, scaling and
             logarithms are kept, unless the table clearly calls for another structure.
-        monotone: A dict that gives 1 for each input that the targets must rise with, and -1 for each that
-            they must fall with. With several targets, a list gives each its own sign, or 0 for none.
+        monotone: A dict that says, for some inputs, whether the targets are "rising" or "falling" as that
+            input rises. 1 and -1 mean the same. With several targets, a list or a dict gives each its own
+            direction, or "free".
         gradients: The derivatives of the targets by the inputs, shaped as `model.gradient(X)`, with NaN
             where one is unknown. A data frame is matched to the inputs by name, and may lack some.
         groups: A label for each row. Rows with one label are held out together, so the expected error is
@@ -83,6 +90,8 @@ def fit(
     """
     controls = Controls.checked(progress, max_seconds, checkpoint)
     given = checked_data(X, y, task, sample_weight, groups, start)
+    if start:
+        check_column_orders(X, y, given, monotone, gradients, tolerance, max_error)
     if gradients is not None:
         given = replace(given, gradients=checked_gradients(gradients, given, X))
     signs = checked_signs(monotone, given)

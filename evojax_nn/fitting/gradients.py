@@ -25,8 +25,8 @@ def checked_gradients(gradients: Any, data: Dataset, X: Any) -> np.ndarray:
         raise ValueError("gradients is for numeric targets, and y holds classes.")
     if hasattr(X, "iloc") and hasattr(gradients, "iloc"):
         check_order(X.index, gradients.index, "gradients")
-    names, values = unpack(gradients, "gradients")
-    if names and inputs.names:
+    names, values = unpack(as_labelled(gradients), "gradients")
+    if names and inputs.names and not (getattr(gradients, "ndim", 2) == 1 == len(inputs.names)):
         if unknown := [name for name in names if name not in inputs.names]:
             raise ValueError(f"gradients has the columns {listed(unknown)}, which X does not have.")
         values = np.asarray(values)[:, [names.index(each) if each in names else 0 for each in inputs.names]]
@@ -43,6 +43,8 @@ def checked_gradients(gradients: Any, data: Dataset, X: Any) -> np.ndarray:
             f"gradients must have the shape {wanted}, like `model.gradient(X)`, not {values.shape}."
         )
     values = values.reshape(shape)
+    if np.isnan(values).all():
+        raise ValueError("gradients holds no known slope, since all of its values are NaN or empty.")
     if np.isinf(values).any():
         row = np.argwhere(np.isinf(values))[0, 0]
         raise ValueError(f"gradients has an infinite value in row {row} (counted from 0). Put NaN there.")
@@ -50,6 +52,19 @@ def checked_gradients(gradients: Any, data: Dataset, X: Any) -> np.ndarray:
         if levels is not None and not np.isnan(values[..., column]).all():
             raise ValueError(f"{inputs.name(column)!r} holds categories, so its gradients must be NaN.")
     return values[data.rows][..., inputs.sources]
+
+
+def as_labelled(gradients: Any) -> Any:
+    """A dict of columns, or a pandas column with a name, as a frame."""
+    if isinstance(gradients, dict):
+        import pandas as pd
+
+        return pd.DataFrame(gradients)
+    return (
+        gradients.to_frame()
+        if hasattr(gradients, "iloc") and gradients.ndim == 1 and gradients.name
+        else gradients
+    )
 
 
 def n_slopes(data: Dataset, most: int) -> int:

@@ -6,6 +6,7 @@ import numpy as np
 
 from evojax_nn.core.status import Status
 from evojax_nn.data.coding import listed
+from evojax_nn.data.dataset import Dataset
 from evojax_nn.fitting.calibration import Calibrator
 from evojax_nn.fitting.cross_validation import FEW_CLUSTERS, CrossValidation, ScoredModel
 from evojax_nn.fitting.expectation import Expectation, expectation
@@ -40,6 +41,17 @@ def summarise(
 
     expected = {scored: expected_of(scored) for scored in dict.fromkeys([*front, ensemble])}
     best, notes = expected[chosen], [*prepared.notes, *prepared.clusters.notes, *notes]
+    if np.all(
+        expected[ensemble].errors >= best.errors
+    ):  # It was ranked in logarithms, or at a grid's levels.
+        ensemble = chosen
+    smaller = [expected[each].errors for each in front if each.n_weights < chosen.n_weights]
+    if (
+        validation.is_reliable
+        and not limits.bound_the_error
+        and any(np.all(each <= best.errors) for each in smaller)
+    ):
+        notes += _choice_notes(best)
     if best.at_levels is not None:
         names = [schema.input_names[schema.input_coding.sources[column]] for column in probes.levels]
         notes.append(
@@ -62,8 +74,29 @@ def summarise(
         largest_errors=best.largest_errors,
         relative_errors=best.relative_errors,
         suspect_rows=prepared.suspect_rows,
-        notes=(*notes, *_model_notes(best.model, validation, limits)),
+        notes=(
+            *notes,
+            *_limit_notes(best, problem.data, limits),
+            *_model_notes(best.model, validation, limits),
+        ),
     )
+
+
+def _choice_notes(best: Expectation) -> Iterator[str]:
+    if best.relative_errors is not None or best.at_levels is not None:
+        reason = "its relative error" if best.at_levels is None else "its error at the measured levels"
+        yield f"A smaller network has as low a stated error. The model was preferred for {reason}."
+
+
+def _limit_notes(best: Expectation, data: Dataset, limits: Limits) -> Iterator[str]:
+    if limits.max_error is not None and np.any(best.largest_errors > limits.max_error):
+        own = np.abs(best.model.predict_rows(data.inputs.values) - data.targets.values).max(axis=0)
+        yield f"On the table's rows, the model's largest error is {', '.join(f'{each:.4g}' for each in own)}."
+        if np.all(own <= limits.max_error):
+            yield (
+                "The larger figure is from networks that had not seen the row in question. If that row lies "
+                "at the edge of the table, they had to extrapolate. Confirm the limit on new measurements."
+            )
 
 
 def _model_notes(model: Model, validation: CrossValidation, limits: Limits) -> Iterator[str]:

@@ -18,7 +18,7 @@ from evojax_nn.model import storage
 from evojax_nn.model.blocks import in_blocks
 from evojax_nn.model.export.record import Record
 from evojax_nn.model.intervals import LEVEL, Calibration, normal_width
-from evojax_nn.network.network import Network
+from evojax_nn.network.network import Network, inputs_in_use
 from evojax_nn.network.probability import all_classes, log_probabilities
 
 if TYPE_CHECKING:
@@ -201,7 +201,7 @@ class Model:
 
     @cached_property
     def _uses_input(self) -> np.ndarray:
-        return np.logical_or.reduce([each.uses_input for each in self.networks])
+        return inputs_in_use(self.networks)
 
     @cached_property
     def _widest(self) -> int:

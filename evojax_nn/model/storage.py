@@ -38,6 +38,7 @@ def contents(
         "sizes": [each.architecture.sizes for each in networks],
         "activation": networks[0].architecture.activation,
         "output": networks[0].architecture.output,
+        "input_switches": schema.input_coding.switches,
         "target_is_vector": schema.target_coding.is_vector,
     }
     arrays = {
@@ -121,7 +122,10 @@ def _coding(header: dict, side: str, width: int) -> Coding:
         raise ValueError(f"{side}_names must hold {len(columns)} names")
     levels = tuple(None if each is None else tuple(each) for each in columns)
     is_vector = side == "target" and bool(header["target_is_vector"])
-    coding = Coding(None if names is None else tuple(map(str, names)), levels, is_vector)
+    switches = tuple(header.get(f"{side}_switches", ()))
+    if not all(type(at) is int and 0 <= at < len(levels) and levels[at] is None for at in switches):
+        raise ValueError(f"{side}_switches must list columns of numbers")
+    coding = Coding(None if names is None else tuple(map(str, names)), levels, is_vector, switches)
     are_labels = all(isinstance(level, str | int | float) for each in levels for level in each or ())
     if not (levels and are_labels and len(coding.sources) == width):
         raise ValueError(f"{side}_levels must be labels that give the network {width} columns")

@@ -54,7 +54,7 @@ class Architecture:
 
 def spelled(hidden: tuple[int, ...]) -> str:
     """The nodes of each hidden layer, for a table or a label."""
-    return ", ".join(map(str, hidden)) or "linear"
+    return " + ".join(map(str, hidden)) or "linear"
 
 
 def join(layers: Sequence[AnyArray]) -> AnyArray:

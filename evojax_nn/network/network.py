@@ -60,3 +60,8 @@ class Network:
 def mean_outputs(networks: Sequence[Network], inputs: np.ndarray) -> np.ndarray:
     """Outputs by rows, in scaled units."""
     return np.mean([network.values(inputs)[-1] for network in networks], axis=0)
+
+
+def inputs_in_use(networks: Sequence[Network]) -> np.ndarray:
+    """For each input, whether any of the networks uses it."""
+    return np.logical_or.reduce([network.uses_input for network in networks])

@@ -56,11 +56,11 @@ def front(result: Fit, *, ax: Axes | None = None) -> Axes:
     sizes, errors = np.transpose([(row.n_weights, row.error) for row in result.front])
     with drawing(ax) as ax:
         ax.plot(sizes, errors, "o-", markersize=4)
-        for row in result.front:
+        for number, row in enumerate(result.front):
             ax.annotate(
                 spelled(row.hidden),
                 (row.n_weights, row.error),
-                (5, 7),
+                (5, 7 if number % 2 == 0 else -12),  # Above and below in turn, since neighbours may be close.
                 textcoords="offset points",
                 fontsize="small",
             )

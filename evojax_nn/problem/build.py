@@ -25,6 +25,8 @@ from evojax_nn.problem.problem import Problem, allowed_weights, custom_value
 
 # The device aims a little below the tolerance, so that the float64 error meets it despite rounding.
 TOLERANCE_MARGIN = 1e-3
+# A custom loss must be able to fall by this factor before it underflows.
+SMALLEST_LOSS = 1e6
 
 
 def build_problem(
@@ -76,6 +78,8 @@ def build_problem(
             inspect_loss(loss, part.targets.values.shape[:axes], dtype) for part in (data, validation) if part
         ]
         error_scale, baseline = np.array([_custom_unit(inspected, data)]), 1.0
+        if error_scale[0] < SMALLEST_LOSS * np.finfo(dtype).tiny:
+            raise ValueError(f"The loss is too small for {dtype}. Change the units, or pass dtype='float64'.")
         targets_as_given = data.targets.values if axes == 2 else data.targets.values[:, 0]
         is_residual = isinstance(loss, Squared) and has_row_slopes(loss, targets_as_given)
         criterion = (CustomResiduals if is_residual else CustomLoss)(

@@ -8,7 +8,9 @@ import numpy as np
 from evojax_nn.core.backend import Backend
 from evojax_nn.core.method import Method, as_methods
 from evojax_nn.core.settings import POSITIVE, Number, as_dtype, as_flag
+from evojax_nn.data.coding import Coding, listed
 from evojax_nn.data.dataset import Dataset
+from evojax_nn.data.frames import unpack
 from evojax_nn.data.table import as_table, as_targets
 from evojax_nn.model import Model
 from evojax_nn.network.architecture import Architecture
@@ -64,6 +66,16 @@ def checked_data(X: Any, y: Any, task: Any, sample_weight: Any, groups: Any, sta
     if task not in (None, own_task := "regression" if start.classes is None else "classification"):
         raise ValueError(f"task is {task!r}, but the start model has {own_task!r}. Leave task out.")
     return Dataset.checked(start.schema.inputs(X), start.schema.targets(y), sample_weight, groups)
+
+
+def check_positions(given: Any, label: str, coding: Coding, **is_positional: bool) -> None:
+    """A start puts named columns into its own order, so an argument that counts columns could mean either."""
+    for argument in (name for name, counts in is_positional.items() if counts):
+        if coding.names and (names := unpack(given, label)[0]) and names[: len(coding.names)] != coding.names:
+            raise ValueError(
+                f"{argument} refers to columns by their position, but {label} has them in another order than "
+                f"the start. Put them in the order {listed(list(coding.names))}."
+            )
 
 
 def as_hidden(hidden: Any) -> tuple[int, ...]:

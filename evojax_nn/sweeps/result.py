@@ -108,7 +108,8 @@ class Sweep:
     def __repr__(self) -> str:
         n_settings, n_seeds, n_folds = self._shape
         folds = f" x {n_folds} folds" if self._refit else ""
-        return f"Sweep({len(self)} runs: {n_settings} settings x {n_seeds} seeds{folds})\n{self.summary()}"
+        table = self.summary().to_string(max_rows=30)
+        return f"Sweep({len(self)} runs: {n_settings} settings x {n_seeds} seeds{folds})\n{table}"
 
     def _by_run(self, values: Iterable[Any]) -> np.ndarray:
         """From an array for each of the outcomes to a row for each run: by setting, then seed, then fold."""

@@ -10,6 +10,7 @@ from scipy.stats import qmc
 from evojax_nn.data.clusters import find_clusters
 from evojax_nn.data.dataset import Dataset
 from evojax_nn.data.replicates import equal_row_ids
+from evojax_nn.data.series import correlation_time
 from evojax_nn.data.splits import deal, hold_out, k_fold
 from evojax_nn.data.table import as_table, as_targets
 
@@ -200,3 +201,9 @@ def test_tiny_and_constant_tables(n_rows):
 def test_an_unknown_split_is_refused(split):
     with pytest.raises(ValueError, match="split must be one of"):
         find_clusters(dataset(LINE), split)
+
+
+@pytest.mark.parametrize("memory", [0, 0.5, 0.9])
+def test_the_correlation_time_is_that_of_an_autoregressive_process(memory):
+    series = lfilter([1], [1, -memory], np.random.default_rng(0).normal(size=100_000))
+    assert correlation_time(series) == pytest.approx((1 + memory) / (1 - memory), rel=0.15)

@@ -12,6 +12,8 @@ from scipy.spatial.distance import cdist, pdist
 
 import evojax_nn as enn
 from evojax_nn.cli.app import run
+from evojax_nn.data.readers.roles import Roles, read_training
+from evojax_nn.data.readers.sheet import Format
 from evojax_nn.decide import acquisition
 from evojax_nn.decide.goal import Goal
 from evojax_nn.fitting.gaussian_process import GaussianProcess, Kernel
@@ -183,3 +185,30 @@ def test_a_mark_for_a_failed_run_is_not_taken_for_the_minimum_of_a_positive_resu
 def test_a_goal_holds_at_a_setting_that_no_row_has():
     X = np.random.default_rng(0).uniform(-1, 1, (40, 3))
     assert bowl(enn.suggest(X, bowl(X), n=1, goal="min", fixed={2: 0.1}))[0] < 0.05
+
+
+@pytest.mark.parametrize("goal", [None, "min"])
+def test_experiments_that_are_under_way_are_not_suggested_again(goal):
+    X = np.random.default_rng(0).uniform(-1, 1, (15, 3))
+    first = enn.suggest(X, bowl(X), n=3, goal=goal)
+    second = enn.suggest(X, bowl(X), n=3, goal=goal, pending=first)
+    assert np.abs(first[:, None] - second).max(axis=2).min() > 0.02
+
+
+def test_the_command_takes_rows_without_a_result_as_under_way(command):
+    first = command("--goal", "min")[1].out.splitlines()[1:]
+    with Path("t.csv").open("a") as table:
+        table.write("\n".join([*first, ";3,5;;10%;03\n"]))
+    code, output = command("--goal", "min")
+    assert code == 0 and "no result yet: 6" in output.err
+    assert len(output.out.splitlines()) == 6 and not set(first) & set(output.out.splitlines())
+
+
+def test_rows_with_a_sign_in_a_category_and_no_row_number_can_be_appended(tmp_path, capsys):
+    path = tmp_path / "t.csv"
+    pd.DataFrame({"x": np.arange(12) / 8, "pole": ["+ve", "-ve"] * 6, "y": np.arange(12) % 5}).to_csv(path)
+    assert run(["suggest", str(path), "-t", "y"]) == 0
+    with path.open("a") as table:
+        table.writelines(f"{line}1\n" for line in capsys.readouterr().out.splitlines()[1:])
+    X = read_training(path, Roles(["y"]), None, Format()).X
+    assert (X.shape, set(X.pole)) == ((17, 2), {"+ve", "-ve"})

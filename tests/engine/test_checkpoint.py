@@ -82,7 +82,7 @@ def test_ctrl_c_writes_the_checkpoint_and_is_raised_again(tmp_path, monkeypatch,
 
 
 def test_a_sweep_killed_at_20_random_moments_resumes_bit_for_bit(tmp_path, use_backend):
-    """A stopped process leaves on the disk just what a kill would, and need not compile again."""
+    """Four processes are killed in turn, and each resumes from the last. In between they are only stopped."""
     use_backend(max_slots=32)
     path, rng = tmp_path / "c.npz", np.random.default_rng(0)
     script = (
@@ -92,24 +92,25 @@ def test_a_sweep_killed_at_20_random_moments_resumes_bit_for_bit(tmp_path, use_b
         "c.MIN_SECONDS_APART, c.MAX_SHARE_OF_TIME, controls.CHUNK_SECONDS = 0.001, 0.9, 0.0002;"
         "save = c.Checkpoint.save;"
         "c.Checkpoint.save = lambda *a: (save(*a), print(flush=True), sys.stdin.readline());"
-        "t.sweep(checkpoint=sys.argv[1], seeds=range(40))"
+        "t.sweep(checkpoint=sys.argv[1])"
     )
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
-    with subprocess.Popen(
-        [sys.executable, "-c", script, path], cwd=Path(__file__).parent, env=child_environment(), **pipes
-    ) as child:
-        for moment in range(20):
-            assert child.stdout.readline()  # It waits after each save, so that it cannot run ahead.
-            child.stdin.write(b"\n")
-            time.sleep(rng.uniform(0, 0.008))
-            child.send_signal(signal.SIGSTOP if moment < 19 else signal.SIGKILL)
-            shutil.copy(path, tmp_path / str(moment))
-            child.send_signal(signal.SIGCONT)
-    assert child.returncode == -signal.SIGKILL
-    expected, steps = sweep(seeds=range(40)), set()
+    for first in range(0, 20, 5):
+        with subprocess.Popen(
+            [sys.executable, "-c", script, path], cwd=Path(__file__).parent, env=child_environment(), **pipes
+        ) as child:
+            for moment in range(first, first + 5):
+                assert child.stdout.readline()  # It waits after each save, so that it cannot run ahead.
+                child.stdin.write(b"\n")
+                time.sleep(rng.uniform(0, 0.008))
+                child.send_signal(signal.SIGSTOP if moment < first + 4 else signal.SIGKILL)
+                shutil.copy(path, tmp_path / str(moment))
+                child.send_signal(signal.SIGCONT)
+        assert child.returncode == -signal.SIGKILL
+    expected, steps = sweep(), set()
     for moment in range(20):
         steps.add(stored_steps(tmp_path / str(moment)))
-        assert_same_sweep(sweep(checkpoint=tmp_path / str(moment), seeds=range(40)), expected)
+        assert_same_sweep(sweep(checkpoint=tmp_path / str(moment)), expected)
     assert len(steps) > 3
 
 

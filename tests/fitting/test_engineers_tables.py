@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import curve
+from scipy.signal import lfilter
 
 import evojax_nn as enn
 from evojax_nn.core.backend import GPU
@@ -147,3 +148,16 @@ def test_an_accelerators_batches_give_as_good_a_fit(use_backend):
 def test_the_default_effort_is_accurate_and_honest():
     result = enn.fit(X, y)
     assert rmse(result.ensemble) < 0.1 and 0.7 < result.error / rmse(result.model) < 2
+
+
+def drifting_log(seed, rows):
+    """Three slow inputs, and a slow disturbance that is not measured."""
+    shocks = np.random.default_rng(seed).normal(size=(4, rows + 200))
+    *inputs, disturbance = lfilter([0.14], np.poly([0.8, 0.8]), shocks)[:, 200:]
+    return np.transpose(inputs), np.tanh(inputs[0]) + 0.3 * inputs[1] + 0.2 * disturbance
+
+
+def test_the_intervals_of_a_log_hold_in_a_later_stretch_of_time():
+    later = drifting_log(99, 5000)
+    coverages = [coverage(fit(*drifting_log(seed, 128), split="blocks").model, *later) for seed in range(6)]
+    assert 0.87 < np.mean(coverages) < 0.99 and min(coverages) > 0.75

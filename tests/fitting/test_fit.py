@@ -181,8 +181,10 @@ def test_neither_cores_nor_pauses_nor_a_resume_change_the_result(tmp_path, monke
     call = partial(fit, X, y, checkpoint=tmp_path / "c")
     early = call(max_seconds=0)
     assert early.status is enn.Status.TIME_LIMIT and np.isfinite(rmse(early.ensemble))
-    while (result := call(max_seconds=0.03)).status is enn.Status.TIME_LIMIT:
+    seconds = 0.03
+    while (result := call(max_seconds=seconds)).status is enn.Status.TIME_LIMIT:
         assert np.isfinite(result.error)
+        seconds *= 1.5  # Preparing the table takes longer than the first deadlines allow.
     np.testing.assert_array_equal(result.ensemble.predict(NEW), expected)
     with pytest.raises(ValueError, match="seed was 0"):
         call(seed=1)

@@ -127,3 +127,21 @@ def test_gradients_determine_a_linear_model_with_more_inputs_than_rows():
     rows, slopes = X[:2], np.array([1.0, -2, 3])
     model = fit(rows, rows @ slopes, gradients=[slopes] * 2, max_hidden=0).model
     np.testing.assert_allclose(model.gradient(NEW[:1])[0], slopes, rtol=0.02)
+
+
+def test_directions_and_gradients_follow_their_labels_and_positions_must_agree_with_a_start():
+    X = pd.DataFrame(np.random.default_rng(0).uniform(size=(30, 2)), columns=["a", "b"])
+    y = pd.DataFrame({"p": X.a + X.b, "q": X.a - X.b})
+    linear = partial(enn.fit, effort="quick", max_hidden=0)
+    start = linear(X, y, monotone={"b": pd.Series({"q": "falling", "p": 1})}).model
+    np.testing.assert_allclose(start.predict(X), y, atol=1e-4)
+    for table, options in (
+        ((X[["b", "a"]], y), {"monotone": {0: 1}}),
+        ((X[["b", "a"]], y), {"gradients": np.ones((30, 2, 2))}),
+        ((X, y[["q", "p"]]), {"monotone": {"b": [-1, 1]}}),
+        ((X, y[["q", "p"]]), {"max_error": [1, 2]}),
+    ):
+        with pytest.raises(ValueError, match="another order than the start"):
+            linear(*table, start=start, **options)
+    with pytest.raises(ValueError, match="no known slope"):
+        linear(X, y.p, gradients=pd.Series(np.nan, X.index, name="b"))

@@ -4,8 +4,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from scipy.stats import rankdata
 
 import evojax_nn as enn
+from evojax_nn.methods.evolution_strategy import _ranks
 
 SIZE = 10
 ROTATION = np.linalg.qr(np.random.default_rng(0).normal(size=(SIZE, SIZE)))[0]
@@ -56,3 +58,9 @@ def test_only_the_order_of_the_losses_matters():
 
     arguments, short = (np.eye(SIZE, dtype=np.float32), 1.0), enn.ES(steps=10)
     np.testing.assert_array_equal(*(found(loss, *arguments, method=short) for loss in (quadratic, steep)))
+
+
+@pytest.mark.parametrize("count", [4, 32, 200])
+def test_ranks_are_those_of_a_stable_sort(count):
+    losses = np.random.default_rng(0).choice([1, 2, 3, np.inf], count)
+    np.testing.assert_array_equal(_ranks(jnp.asarray(losses)), rankdata(losses, "ordinal") - 1)

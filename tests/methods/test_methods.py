@@ -140,3 +140,20 @@ def test_a_tournament_is_won_by_the_first_of_its_best_entrants():
     scores, entrants = rng.choice([1, 2, np.inf], 20), rng.integers(20, size=(4, 2, 200))
     expected = np.take_along_axis(entrants, scores[entrants].argmin(axis=0)[None], axis=0)[0]
     np.testing.assert_array_equal(tournament(jnp.asarray(scores), jnp.asarray(entrants)), expected)
+
+
+def test_preconditioning_speeds_cg_up_on_a_large_network(monkeypatch):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(200, 12))
+    objective = problem_of(X, np.cos(X @ rng.normal(size=(12, 4)) / 3).sum(axis=1), (20,)).objective
+
+    def median_loss():
+        def run(seed):
+            begun = loop.begin(enn.CG(), objective, None, seed, np.uint32(0))
+            return loop.advance(enn.CG(), objective, begun, 40, 0)[0].best.score
+
+        return np.median(jax.lax.map(run, np.arange(5, dtype=np.uint32)))
+
+    preconditioned = median_loss()
+    monkeypatch.setattr("evojax_nn.methods.conjugate_gradient.MIN_PRECONDITIONED_WEIGHTS", np.inf)
+    assert preconditioned < 0.7 * median_loss()

@@ -117,3 +117,9 @@ def test_residuals_never_run_on_wide_vectors():
 def test_bad_residuals_are_refused(options, message):
     with pytest.raises(ValueError, match=message):
         enn.train(X, y, hidden=4, **options)
+
+
+def test_a_loss_that_would_underflow_is_refused():
+    x = np.linspace(0, 1, 20)
+    with pytest.raises(ValueError, match="too small for float32"):
+        enn.train(x, 1e-18 * x, hidden=2, residuals=lambda predictions, targets: predictions - targets)

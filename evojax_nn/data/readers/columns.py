@@ -105,7 +105,8 @@ def _numbers(sheet: Sheet, column: int, mark: str, kind: Kind) -> np.ndarray | N
 
 
 def _labels(cells: pa.ChunkedArray, kind: Kind) -> pd.Categorical:
-    texts = as_text(cells)
+    # An apostrophe before a sign only tells a spreadsheet that the cell is text, as in our own output.
+    texts = pc.replace_substring_regex(as_text(cells), "^'([-+=@])", r"\1")
     labels = pc.if_else(
         pc.equal(texts, "") if is_text(cells) else cells.is_null(nan_is_null=True), None, texts
     )

@@ -31,6 +31,13 @@ def without_incomplete_rows(sheet: Sheet, may_drop: bool) -> Sheet:
     return sheet.with_problems(_about_first(sheet, missing, remedy))
 
 
+def pending_rows(sheet: Sheet, targets: list[int]) -> np.ndarray:
+    """Whether each row is an experiment that waits for its results: it lacks just those, and all of them."""
+    lacks = [_is_missing(values) == (column in targets) for column, values in sheet.values.items()]
+    is_pending = np.logical_and.reduce([np.full(len(sheet), {*targets} <= sheet.values.keys()), *lacks])
+    return is_pending & ~is_pending.all()
+
+
 def complete_rows(sheet: Sheet, may_skip: bool) -> tuple[Sheet, np.ndarray]:
     """For prediction. The sheet with a note or a problem, and whether each row has all of its values."""
     sheet, missing = _find_missing(sheet)

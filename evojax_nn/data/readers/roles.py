@@ -14,7 +14,7 @@ from evojax_nn.data.numbers import as_text, is_blank
 from evojax_nn.data.readers.column_checks import category_problems, input_notes, unknown_categories
 from evojax_nn.data.readers.columns import Kind, read_columns
 from evojax_nn.data.readers.files import read_sheet
-from evojax_nn.data.readers.missing import complete_rows, without_incomplete_rows
+from evojax_nn.data.readers.missing import complete_rows, pending_rows, without_incomplete_rows
 from evojax_nn.data.readers.sheet import Format, Sheet, name_key
 from evojax_nn.data.readers.totals import without_labelled_totals, without_sum
 
@@ -24,7 +24,7 @@ class Roles:
     """Names of columns. Every column without a role is an input.
 
     Attributes:
-        gradient: Pairs of an input and the column of its slopes. An input has a pair for each target.
+        gradient: Texts such as INPUT=COLUMN, which name the slopes by an input, once for each target.
     """
 
     target: Sequence[str]
@@ -32,7 +32,7 @@ class Roles:
     categorical: Sequence[str] = ()
     group: str | None = None
     weight: str | None = None
-    gradient: Sequence[tuple[str, str]] = ()
+    gradient: Sequence[str] = ()
 
 
 class Training(NamedTuple):
@@ -42,11 +42,18 @@ class Training(NamedTuple):
     sample_weight: np.ndarray | None
     groups: np.ndarray | None
     gradients: np.ndarray | None
+    pending: pd.DataFrame
 
 
 def read_training(
-    path: Path, roles: Roles, task: str | None, given: Format, drop_missing: bool = False
+    path: Path,
+    roles: Roles,
+    task: str | None,
+    given: Format,
+    drop_missing: bool = False,
+    may_wait: bool = False,
 ) -> Training:
+    """With `may_wait`, the rows that lack only their targets are set aside as `pending`."""
     groups, weights = ([] if name is None else [name] for name in (roles.group, roles.weight))
     names = [*roles.target, *roles.ignore, *roles.categorical, *groups, *weights]
     sheet = read_sheet(path, {*names, *",".join(names).split(",")} - {""}, given)
@@ -61,7 +68,7 @@ def read_training(
     }
     if len(group) > 1 or len(weight) > 1:
         raise ValueError("--group and --weight take one column each.")
-    slopes = [(sheet.find(by), sheet.find(column)) for by, column in roles.gradient]
+    slopes = [_pair(sheet, text) for text in roles.gradient]
     taken = [*targets, *group, *weight, *ignored, *(column for _, column in slopes)]
     if twice := [sheet.name(column) for column in taken if taken.count(column) > 1]:
         raise ValueError(
@@ -72,6 +79,9 @@ def read_training(
     kinds = {column: Kind.LABELS if column in declared else Kind.EITHER for column in inputs + targets}
     kinds |= dict.fromkeys(weight + (targets if task == "regression" else []), Kind.NUMBERS)
     sheet = read_columns(sheet, kinds | dict.fromkeys(group, Kind.LABELS))
+    is_pending, waiting = pending_rows(sheet, targets) & may_wait, sheet
+    note = f"Rows with no result yet: {is_pending.sum():,}. The suggestions keep away from them."
+    sheet = sheet.without(is_pending, note)
     sheet = without_sum(without_incomplete_rows(sheet, drop_missing))
     sheet.with_problems(
         *category_problems(sheet, inputs, targets, declared), *_weight_problems(sheet, weight)
@@ -84,6 +94,7 @@ def read_training(
         sheet.values[weight[0]] if weight else None,
         np.asarray(sheet.values[group[0]].map(lambda label: name_key(str(label)), None)) if group else None,
         _gradients(sheet, slopes, inputs, len(targets)) if slopes else None,
+        pd.DataFrame({sheet.name(column): waiting.values[column][is_pending] for column in inputs}),
     )
 
 
@@ -95,7 +106,7 @@ def read_inputs(
     The sheet keeps every row. The frame has those with no missing value, and its index is their positions.
     """
     sheet = read_sheet(path, coding.names or (), given)
-    names = [coding.name(column) for column in range(len(coding.levels))]
+    names = coding.input_names
     missing = [name for name in names if not sheet.matches(name)]
     if not missing:
         columns = list(map(sheet.find, names))
@@ -125,6 +136,17 @@ def columns_meant(sheet: Sheet, typed: Sequence[str]) -> list[str]:
     by_number = {str(column + 1): sheet.name(column) for column in range(len(sheet.names))}
     names = [part for name in typed for part in ([name] if sheet.matches(name) else name.split(","))]
     return [name if sheet.matches(name) else by_number.get(name, name) for name in names]
+
+
+def _pair(sheet: Sheet, text: str) -> tuple[int, int]:
+    """The columns on both sides of an equals sign. Their names may hold that sign too."""
+    splits = [
+        columns_meant(sheet, [text[:at], text[at + 1 :]]) for at, each in enumerate(text) if each == "="
+    ]
+    if not (pairs := [names for names in splits if len(names) == 2]):
+        raise ValueError(f"--gradient takes INPUT=COLUMN, not {text!r}.")
+    first, second = next((names for names in pairs if all(map(sheet.matches, names))), pairs[0])
+    return sheet.find(first), sheet.find(second)
 
 
 def _gradients(sheet: Sheet, slopes: list[tuple[int, int]], inputs: list[int], n_targets: int) -> np.ndarray:
@@ -189,8 +211,8 @@ def _inputs(sheet: Sheet, taken: set[int], declared: list[int]) -> tuple[Sheet, 
 
 
 def _numbers_the_rows(cells: pa.ChunkedArray) -> bool:
-    """As the index that pandas and R write."""
-    texts = as_text(cells).to_pandas()
+    """As the index that pandas and R write. Rows that were added later may have no number."""
+    texts = as_text(cells).to_pandas()[lambda each: each != ""]
     return bool(texts.is_unique and texts.str.isdigit().all())
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from evojax_nn.data.coding import Levels, indicated
 from evojax_nn.data.schema import Schema
-from evojax_nn.network.network import Network
+from evojax_nn.network.network import Network, inputs_in_use
 
 
 class Layer(NamedTuple):
@@ -61,7 +61,7 @@ class Record:
     @cached_property
     def uses_input(self) -> np.ndarray:
         """For each of the networks' inputs, whether it reaches an output."""
-        return np.logical_or.reduce([network.uses_input for network in self.networks])
+        return inputs_in_use(self.networks)
 
     @cached_property
     def floors(self) -> dict[int, float]:
