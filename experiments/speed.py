@@ -15,6 +15,7 @@ from benchmarks import (
     resources,
     shapes,
     sweeps,
+    variety,
 )
 from benchmarks.tasks import SHAPES, Scope
 from report import parser_for, write_tables
@@ -23,6 +24,7 @@ TABLES = (
     *(methods.generations, methods.lm_steps, methods.cg_to_a_loss, methods.descents, methods.fixed_cost),
     methods.search_to_a_loss,
     *(shapes.odd_shapes, shapes.peak_share, shapes.fit_growth),
+    *(variety.other_steps, variety.other_calls),
     *(resources.imports, resources.first_call, resources.first_fit, resources.many_shapes, resources.memory),
     *(quality.xor, quality.yacht),
     *(sweeps.xor_sweep, sweeps.lm_sweep, sweeps.sweep_growth, sweeps.sweep_traffic),

@@ -22,8 +22,8 @@ def compiler_options(layout: Layout, method: Method, objective: NetworkObjective
     if not layout.max_runs:  # Every core has a batch of its own, so splitting a loop only costs time.
         skipped.append("cpu-parallel-task-assigner")
     # XLA keeps to 256-bit vectors by default, and the fused network is twice as fast on 512. But jax 0.10.2
-    # computes `arctan` wrongly on those, so programs that hold users' code keep the default.
-    wide = method.wide_vectors and not objective.has_user_code
+    # computes `arctan` wrongly on those, so programs that may hold unchecked operations keep the default.
+    wide = method.wide_vectors and objective.wide_vectors
     options = {
         "xla_disable_hlo_passes": ",".join(skipped),
         "xla_cpu_prefer_vector_width": 512 if wide else 256,

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any
 
 import jax
@@ -12,11 +13,16 @@ from jax import Array, lax
 from evojax_nn.core import fingerprint
 from evojax_nn.core.arrays import AnyArray
 from evojax_nn.core.derivatives import has_derivative
-from evojax_nn.network.blocks import Rows, map_blocks, rows_per_block
+from evojax_nn.network.blocks import Rows, in_whole_vectors, map_blocks, rows_per_block, sum_over_rows
 from evojax_nn.network.device import DeviceNetwork, matmul
-from evojax_nn.network.forward import Function
 
 LossFunction = Callable[[Array, Array], Any]
+# These are single instructions or are part of our own kernels, so they are safe on 512-bit vectors.
+PLAIN_OPERATIONS = {
+    *("add", "sub", "mul", "div", "neg", "abs", "sign", "max", "min", "square", "integer_pow", "sqrt"),
+    *("exp", "log", "tanh", "lt", "le", "gt", "ge", "eq", "ne", "select_n", "reduce_sum", "reduce_max"),
+    *("jit", "broadcast_in_dim", "convert_element_type", "reshape", "slice", "squeeze"),
+}
 
 
 @dataclass(frozen=True)
@@ -27,15 +33,19 @@ class InspectedLoss:
     is_vector: bool  # The user's y has one axis.
     is_per_row: bool
     is_differentiable: bool
+    is_plain: bool  # It holds only `PLAIN_OPERATIONS`.
     # `jit` knows a function by its identity, and would miss a change to a variable that it reads.
     fingerprint: str
 
     def __call__(self, predictions: Array, targets: Array, row_weights: Array) -> Array:
-        """Both tables are rows by outputs."""
-        if self.is_vector:
-            predictions, targets = predictions[:, 0], targets[:, 0]
-        value = jnp.asarray(self.function(predictions, targets), predictions.dtype)
+        value = self.values(predictions, targets)
         return matmul(value.reshape(len(value), -1).mean(axis=1), row_weights) if self.is_per_row else value
+
+    def values(self, predictions: Array, targets: Array) -> Array:
+        """What the function returns. Both tables are rows by outputs."""
+        if self.is_vector:
+            predictions, targets = predictions.reshape(-1), targets.reshape(-1)
+        return jnp.asarray(self.function(predictions, targets), predictions.dtype)
 
 
 @jax.tree_util.register_dataclass
@@ -61,21 +71,33 @@ class CustomLoss:
         return self.inspected.fingerprint
 
     def value(self, network: DeviceNetwork, weights: Array, rows: Rows) -> Array:
-        # The function gets all rows at once, since it may compare them: a maximum, a rank, a correlation.
-        predictions = self._by_blocks(network, weights, rows, self._in_user_units)
-        return self.inspected(predictions, rows.targets.T, rows.weights) / self.unit
+        return self._of_outputs(self._outputs(network, weights, rows), rows)
 
     def value_and_gradient(self, network: DeviceNetwork, weights: Array, rows: Rows) -> tuple[Array, Array]:
-        return jax.value_and_grad(self.value, argnums=1)(network, weights, rows)
+        def in_block(block: Rows) -> Array:
+            values = network.arithmetic.forward(network.architecture, weights, block.inputs)
+            return network.gradient(weights, values, block.targets * block.weights[None])
 
-    def _by_blocks(self, network: DeviceNetwork, weights: Array, rows: Rows, then: Function) -> Array:
-        """`then` of the network's outputs, as rows by outputs."""
+        loss, seeds = jax.value_and_grad(self._of_outputs)(self._outputs(network, weights, rows), rows)
+        seeded = Rows(rows.inputs, seeds.T, jnp.ones_like(rows.weights))
+        return loss, sum_over_rows(in_block, seeded, network.n_nodes, network.backend)
 
-        def in_block(inputs: Array) -> Array:
-            by_column = lax.optimization_barrier(inputs.T)  # A strided read would not vectorise.
-            return then(jnp.asarray(network.outputs(weights, by_column)).T)
+    def _of_outputs(self, outputs: Array, rows: Rows) -> Array:
+        # The function gets all rows at once, since it may compare them: a maximum, a rank, a correlation.
+        return self.inspected(self._in_user_units(outputs), rows.targets.T, rows.weights) / self.unit
 
-        return map_blocks(in_block, rows.inputs.T, rows_per_block(network.n_nodes, network.backend))
+    def _outputs(self, network: DeviceNetwork, weights: Array, rows: Rows) -> Array:
+        """The network's, as rows by outputs."""
+
+        def of(inputs: Array) -> Array:
+            return jnp.asarray(network.outputs(weights, inputs)).T
+
+        n_rows, size = len(rows.weights), rows_per_block(network.n_nodes, network.backend)
+        if n_rows > size:  # The barrier prevents a strided read, which would not vectorise.
+            return map_blocks(lambda block: of(lax.optimization_barrier(block.T)), rows.inputs.T, size)
+        if not network.is_fused_on_cpu:
+            return of(rows.inputs)
+        return lax.optimization_barrier(of(in_whole_vectors(rows).inputs))[:n_rows]
 
     def _in_user_units(self, outputs: Array) -> Array:
         values = outputs * self.spread[None] + self.centre[None]
@@ -99,7 +121,15 @@ def inspect_loss(function: LossFunction, shape: tuple[int, ...], dtype: np.dtype
         raise ValueError(
             f"loss must return one number, one a row or one a cell. For y of {shape} it gave {shapes}."
         )
-    is_differentiable = has_derivative(jax.jacrev, lambda p, t: jnp.asarray(function(p, t)), table, table)
-    return InspectedLoss(
-        function, len(shape) == 1, shapes != [()], is_differentiable, fingerprint.of_program(traced)
+    operations = {each.primitive.name for program in fingerprint.nested(traced) for each in program.eqns}
+    return _inspected(
+        function, table, shapes != [()], operations <= PLAIN_OPERATIONS, fingerprint.of_program(traced)
     )
+
+
+@lru_cache(maxsize=16)  # Looking for a derivative takes longer than a short run does.
+def _inspected(
+    function: LossFunction, table: Any, is_per_row: bool, is_plain: bool, digest: str
+) -> InspectedLoss:
+    is_differentiable = has_derivative(jax.jacrev, lambda p, t: jnp.asarray(function(p, t)), table, table)
+    return InspectedLoss(function, table.ndim == 1, is_per_row, is_differentiable, is_plain, digest)

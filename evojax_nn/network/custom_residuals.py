@@ -49,7 +49,7 @@ class CustomResiduals(CustomLoss):
             )
             return jnp.asarray(values, outputs.dtype).reshape(outputs.shape).T
 
-        outputs = self._by_blocks(network, weights, rows, lambda outputs: outputs)
+        outputs = self._outputs(network, weights, rows)
         values, linear = jax.linearize(residuals, outputs)
         # No row depends on another, so one pass for each output finds its slopes in all rows.
         tangents = jnp.eye(len(values), dtype=values.dtype)[:, None] * jnp.ones_like(outputs)[None]

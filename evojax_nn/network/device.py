@@ -121,6 +121,10 @@ class DeviceNetwork:
         return replace(self, arithmetic=Fused(matmul, tanh))
 
     @property
+    def is_fused_on_cpu(self) -> bool:
+        return isinstance(self.arithmetic, Fused) and not self.backend.is_accelerator
+
+    @property
     def n_nodes(self) -> int:
         """The values that one row takes in a forward pass, the inputs included."""
         return sum(self.architecture.sizes)

@@ -72,8 +72,13 @@ class NetworkObjective:
 
     @property
     def has_user_code(self) -> bool:
-        """Whether a program holds a user's function, which must not be compiled for 512-bit vectors."""
+        """Whether a program holds a user's function."""
         return self.criterion.has_user_code
+
+    @property
+    def wide_vectors(self) -> bool:
+        """As for a method: whether it holds only operations that are safe on 512-bit vectors."""
+        return not isinstance(self.criterion, CustomLoss) or self.criterion.inspected.is_plain
 
     @property
     def table_length(self) -> int:

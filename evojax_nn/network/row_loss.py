@@ -8,7 +8,7 @@ from jax import Array, lax
 
 from evojax_nn.core.arrays import AnyArray
 from evojax_nn.network.blocks import VECTOR_LANES, Rows, in_whole_vectors, sum_over_rows
-from evojax_nn.network.device import DeviceNetwork, Fused, matmul
+from evojax_nn.network.device import DeviceNetwork, matmul
 
 
 class RowLoss(ABC):
@@ -40,8 +40,7 @@ class RowLoss(ABC):
         return matmul(self.by_row(outputs, block.targets), block.weights)
 
     def _in_block(self, network: DeviceNetwork, weights: Array, block: Rows) -> Array:
-        is_fused_on_cpu = isinstance(network.arithmetic, Fused) and not network.backend.is_accelerator
-        if not is_fused_on_cpu or len(block.weights) <= VECTOR_LANES:
+        if not network.is_fused_on_cpu or len(block.weights) <= VECTOR_LANES:
             return self._summed(network.outputs(weights, block.inputs), block)
         block = in_whole_vectors(block)
         losses = self.by_row(network.outputs(weights, block.inputs), block.targets) * block.weights

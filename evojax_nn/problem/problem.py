@@ -164,4 +164,5 @@ def custom_value(loss: InspectedLoss, predictions: np.ndarray, data: Dataset) ->
         raise ValueError("With sample_weight, the loss must return a value for each row, not their mean.")
     # JAX fails to trace a function in float64 while a float32 trace holds a NumPy array that it reads.
     with jax.enable_x64(True), jax.disable_jit():
-        return float(loss(*map(jnp.asarray, (predictions, data.targets.values, data.weights))))
+        values = np.asarray(loss.values(jnp.asarray(predictions), jnp.asarray(data.targets.values)))
+    return float(data.weights @ values.reshape(len(data), -1).mean(axis=1) if loss.is_per_row else values)

@@ -30,8 +30,12 @@ class Task:
     population: int
 
     @property
+    def n_outputs(self) -> int:
+        return self.y[0].size
+
+    @property
     def shapes(self) -> list[tuple[int, int]]:
-        return list(pairwise((self.X.shape[1], *self.hidden, 1)))
+        return list(pairwise((self.X.shape[1], *self.hidden, self.n_outputs)))
 
     @cached_property
     def on_device(self) -> tuple[jax.Array, jax.Array]:
@@ -43,7 +47,8 @@ class Task:
             layer = rng.uniform(-1, 1, (count, inputs + 1, nodes))
             layer[:, :-1] /= np.linalg.norm(layer[:, :-1], axis=1, keepdims=True)
             parts.append(0.7 * nodes ** (1 / inputs) * layer.reshape(count, -1))
-        return np.hstack([*parts, rng.uniform(-1, 1, (count, self.hidden[-1] + 1)) / self.hidden[-1] ** 0.5])
+        last = rng.uniform(-1, 1, (count, (self.hidden[-1] + 1) * self.n_outputs))
+        return np.hstack([*parts, last / self.hidden[-1] ** 0.5])
 
     def layers(self, weights: Any) -> list[Any]:
         edges = np.cumsum([0, *((inputs + 1) * nodes for inputs, nodes in self.shapes)])
@@ -56,7 +61,9 @@ class Task:
         values = [X]
         for index, layer in enumerate(self.layers(weights)):
             total = values[-1] @ layer[:-1] + layer[-1]
-            values.append(xp.tanh(total) if index < len(self.hidden) else total[:, 0])
+            values.append(
+                xp.tanh(total) if index < len(self.hidden) else total.reshape(-1, *self.y.shape[1:])
+            )
         return values
 
     def residuals(self, weights: Any, data: tuple[Any, Any], xp: Any = jnp) -> Any:

@@ -4,10 +4,11 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from helpers import curve
+from helpers import curve, problem_of
 
 import evojax_nn as enn
 from evojax_nn.core.backend import BACKENDS, CPU
+from evojax_nn.network.custom_loss import inspect_loss
 
 X, y = curve()
 
@@ -91,6 +92,29 @@ def test_a_changed_variable_inside_the_loss_is_noticed():
     for shift in (1.0, -2.0):
         run = enn.train(X, y, hidden=4, stages=enn.CG(), loss=shifted)
         assert np.mean(run.model.predict(X) - y) == pytest.approx(shift, abs=0.01)
+
+
+def test_a_loss_of_plain_operations_is_right_on_wide_vectors():
+    def loss(p, t, xp=jnp):
+        e = p - t
+        huber = xp.where(abs(e) < 0.5, e**2, xp.maximum(-e, e) - 0.25)
+        return huber + xp.sqrt(1 + xp.square(e)) + xp.log(1 + xp.exp(xp.minimum(e, 3))) / (2 + xp.tanh(e))
+
+    rows, targets = curve(rows=500)
+    assert inspect_loss(loss, (500,), np.dtype("float32")).is_plain
+    assert not inspect_loss(lambda p, t: jnp.arctan(p - t), (500,), np.dtype("float32")).is_plain
+    run = enn.train(rows, targets, hidden=4, stages=enn.RGA(steps=5), loss=loss)
+    assert run.history.loss[-1] == pytest.approx(loss(run.model.predict(rows), targets, np).mean(), rel=1e-5)
+
+
+@pytest.mark.parametrize("block", [2**20, 512])
+def test_the_gradient_of_a_loss_that_compares_rows_is_that_of_autodiff(block):
+    rows, targets = curve(rows=601)
+    objective = problem_of(rows, targets, loss=lambda p, t: jnp.std(p - t) + (p - t).max()).objective
+    objective = replace(objective, backend=replace(objective.backend, block_elements=block))
+    weights = jnp.linspace(-1, 1, 21)
+    both = jax.jit(lambda w: (objective.loss_and_gradient(w)[1], jax.grad(objective.loss)(w)))(weights)
+    np.testing.assert_allclose(*both, atol=1e-5)
 
 
 def test_arctan_is_right_although_some_compiler_settings_break_it():
