@@ -4,7 +4,7 @@ from benchmarks.tasks import Scope
 from report import parser_for, write_tables
 from reproduction import pictures, yang_han, yoon
 
-TABLES = (yang_han.rules, yang_han.equal_time, yoon.constructive)
+TABLES = (yang_han.rules, yang_han.restarts, yoon.constructive)
 PICTURES = (pictures.xor_plateaus, pictures.xor_networks, pictures.yoon_growth)
 
 

@@ -155,8 +155,10 @@ def test_the_papers_script_writes_every_table_and_picture(tmp_path, monkeypatch)
     run_script(papers, monkeypatch, "--quick", "--out", tmp_path)
     results = json.loads((tmp_path / "papers.json").read_text())
     assert [row["rule"] for row in results["rules"]] == ["CG", "BGA, CG"]
-    assert [row["refiner"] for row in results["equal_time"]] == ["CG", "LM"]
-    assert {row["met, %"] for row in results["constructive"] if "fixed" not in row["training"]} == {100}
+    assert [row["refiner"] for row in results["restarts"]] == ["CG", "LM"]
+    assert {
+        row[f"{name}: met, %"] for row in results["constructive"] for name in ("plain lp", "default")
+    } == {100}
     assert len(list(tmp_path.glob("*.png"))) == 3
 
 

@@ -5,6 +5,8 @@ as rows here, and the residuals r ride along as one more, so that one product gi
 """
 
 from collections.abc import Callable
+from functools import reduce
+from itertools import combinations_with_replacement
 
 import jax
 import jax.numpy as jnp
@@ -25,7 +27,9 @@ def normal_equations(
     network: DeviceNetwork, weights: Array, as_squares: AsSquares, rows: Rows
 ) -> tuple[Array, Array]:
     architecture = network.architecture
-    n_inputs, n_nodes = architecture.sizes[:2]
+    n_inputs, n_nodes, n_outputs = *architecture.sizes[:2], architecture.sizes[-1]
+    if n_outputs > 1 and n_outputs * n_nodes**2 >= MIN_PAIRED_NODES**2:
+        return _of_several_outputs(network, weights, as_squares, rows)
     paired = n_nodes >= MIN_PAIRED_NODES and n_inputs >= MIN_PAIRED_INPUTS
 
     def in_block(block: Rows) -> tuple[Array, ...]:
@@ -44,7 +48,7 @@ def normal_equations(
         )
 
     n_pairs = (n_nodes**2 + n_inputs**2) // 2 if paired else 0
-    elements_per_row = (architecture.n_weights + n_pairs) * architecture.sizes[-1]
+    elements_per_row = (architecture.n_weights + n_pairs) * n_outputs
     parts = sum_over_rows(in_block, rows, elements_per_row, network.backend)
     products = _assembled(n_nodes, n_inputs + 1, *parts) if paired else parts[0]
     return products[:-1, :-1], products[-1, :-1]
@@ -85,6 +89,48 @@ def curvature_times(
     return sum_over_rows(in_block, rows, network.n_nodes, network.backend)
 
 
+def _of_several_outputs(
+    network: DeviceNetwork, weights: Array, as_squares: AsSquares, rows: Rows
+) -> tuple[Array, Array]:
+    """The entry for weights (j, a) and (k, b) sums (Σ d_j d_k) c_a c_b over the rows.
+
+    Only the nodes' derivatives d differ between the outputs. With the inner sum over those taken first, the
+    products cost no more than for one output.
+    """
+    shapes, n_outputs = network.architecture.shapes, network.architecture.sizes[-1]
+    layer_pairs = list(combinations_with_replacement(range(len(shapes)), 2))
+
+    def in_block(block: Rows) -> tuple[list[Array], Array]:
+        derivatives, tiled, residuals = _factors(network, weights, as_squares, block)
+        by_output = [jnp.split(each, n_outputs, axis=1) for each in (*derivatives, residuals)]
+        carried = [each[:, : len(block.weights)] for each in tiled]
+
+        def products(first: int, second: int) -> Array:
+            paired = (lambda a, _: _pairs(a)) if first == second else _each_with_each
+            nodes = reduce(jnp.add, map(paired, by_output[first], by_output[second]))
+            return matmul(nodes, paired(carried[first], carried[second]).T)
+
+        slopes = (reduce(jnp.add, map(jnp.multiply, own, by_output[-1])) for own in by_output[:-1])
+        return [products(*pair) for pair in layer_pairs], join(
+            [matmul(slope, own.T) for slope, own in zip(slopes, carried, strict=True)]
+        )
+
+    elements_per_row = sum(np.multiply(shapes[a], shapes[b]).sum() // (1 + (a == b)) for a, b in layer_pairs)
+    parts, slope = sum_over_rows(
+        in_block, rows, int(elements_per_row) + n_outputs * network.n_nodes, network.backend
+    )
+    blocks = {}
+    for (first, second), part in zip(layer_pairs, parts, strict=True):
+        (j, a), (k, b) = shapes[first], shapes[second]
+        if first == second:
+            blocks[first, first] = _unpaired(j, a, part)
+        else:
+            blocks[first, second] = part.reshape(j, k, a, b).transpose(0, 2, 1, 3).reshape(j * a, k * b)
+            blocks[second, first] = blocks[first, second].T
+    layers = range(len(shapes))
+    return jnp.block([[blocks[first, second] for second in layers] for first in layers]), slope
+
+
 def _factors(
     network: DeviceNetwork, weights: Array, as_squares: AsSquares, rows: Rows
 ) -> tuple[list[Array], list[Array], Array]:
@@ -118,8 +164,14 @@ def _pair_numbers(count: int) -> np.ndarray:
     return np.maximum(numbers, numbers.T)
 
 
-def _assembled(n_nodes: int, n_carried: int, pairs: Array, cross: Array, rest: Array) -> Array:
+def _unpaired(n_nodes: int, n_carried: int, pairs: Array) -> Array:
+    """A layer's block of J'J, from the sums for its pairs of nodes by its pairs of carried values."""
     size = n_nodes * n_carried
-    by_nodes = lax.optimization_barrier(pairs.T[:, _pair_numbers(n_carried)])
-    corner = by_nodes[_pair_numbers(n_nodes)].transpose(0, 2, 1, 3).reshape(size, size)
-    return jnp.block([[lax.optimization_barrier(corner), cross.T], [cross, rest]])
+    by_nodes = lax.optimization_barrier(pairs[:, _pair_numbers(n_carried)])
+    return lax.optimization_barrier(
+        by_nodes[_pair_numbers(n_nodes)].transpose(0, 2, 1, 3).reshape(size, size)
+    )
+
+
+def _assembled(n_nodes: int, n_carried: int, pairs: Array, cross: Array, rest: Array) -> Array:
+    return jnp.block([[_unpaired(n_nodes, n_carried, pairs.T), cross.T], [cross, rest]])

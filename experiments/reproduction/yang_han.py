@@ -115,7 +115,7 @@ def rules(scope: Scope) -> Iterator[Row]:
             }
 
 
-def equal_time(scope: Scope) -> Iterator[Row]:
+def restarts(scope: Scope) -> Iterator[Row]:
     """The hybrid against the best of as many random starts, at its start size, as take the same time."""
     n_trials = scope.count(100)
     for case, refiner in product(CASES[: 1 if scope.quick else None], (enn.CG(), enn.LM())):

@@ -59,21 +59,19 @@ def trainers(scope: Scope) -> dict[str, Callable[..., list[enn.Run]]]:
 
 def constructive(scope: Scope) -> Iterator[Row]:
     """Medians over 10 samples of 12 points, with 10 seeds each. The test error is on the true curve."""
-    for start_range, published in list(PUBLISHED.items())[: scope.count(7)]:
+    for start_range, (ordinary, constructed) in list(PUBLISHED.items())[: scope.count(7)]:
+        row: Row = {"w": start_range, "paper, ordinary": ordinary, "paper, constructive": constructed}
         for name, train in trainers(scope).items():
             runs = []
             for number in range(scope.count(10)):
                 seeds = range(10 * number, 10 * number + scope.count(10))
                 runs += train(*sample(number), seeds, tolerance=TOLERANCE, init=start_range, progress=False)
-            yield {
-                "w": start_range,
-                "training": name,
-                "paper": {"fixed SDM": published[0], "plain lp": published[1]}.get(name),
-                "met, %": 100 * np.mean([run.loss <= TOLERANCE for run in runs]),
-                "steps": np.median([run.steps for run in runs]),
-                "MSE": np.median([run.loss for run in runs]),
-                "test MSE": np.median(
-                    [np.mean((run.model.predict(GRID) - curve(GRID)) ** 2) for run in runs]
-                ),
-                "nodes": np.mean([run.model.hidden[0] for run in runs]),
+            steps, loss = np.median([(run.steps, run.loss) for run in runs], axis=0)
+            errors = [np.mean((run.model.predict(GRID) - curve(GRID)) ** 2) for run in runs]
+            row |= {
+                name: f"{steps:,.0f} / {loss:.4f}".replace("/ 0.", "/ ."),
+                f"{name}: met, %": 100 * np.mean([run.loss <= TOLERANCE for run in runs]),
+                f"{name}: test MSE": np.median(errors),
+                f"{name}: nodes": np.mean([run.model.hidden[0] for run in runs]),
             }
+        yield row

@@ -96,9 +96,11 @@ def test_a_sweep_with_folds_reports_the_mean_square_of_the_residuals():
     assert runs.to_frame().loss.max() < 0.01
 
 
-def test_residuals_never_run_on_wide_vectors():
+def test_residuals_with_unchecked_operations_never_run_on_wide_vectors():
     options = compiler_options(
-        Layout.of(CPU, 1, False), enn.LM(), problem_of(X, y, residuals=huber).objective
+        Layout.of(CPU, 1, False),
+        enn.LM(),
+        problem_of(X, y, residuals=lambda p, t: jnp.arctan(p - t)).objective,
     )
     assert options["xla_cpu_prefer_vector_width"] == 256
 

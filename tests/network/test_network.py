@@ -30,6 +30,7 @@ KEY = noise.as_key(np.array([123456789, 987654321], np.uint32))
         ((4, 8, 3, 2), "logistic", "linear", 601, 512, "float64"),
         ((2, 3, 4, 2, 3), "tanh", "logistic", 601, 512, "float32"),
         ((20, 6, 1), "logistic", "linear", 301, 512, "float32"),
+        ((3, 6, 4, 3), "tanh", "logistic", 601, 512, "float64"),
         ((30, 21, 2), "tanh", "linear", 50, 2048, "float64"),
     ],
 )
