@@ -1,7 +1,8 @@
 """Write measured tables into the manual, so that no figure is copied by hand.
 
 A page marks a table's place with `<!-- table NAME -->` and `<!-- end -->`. To show only some columns, write
-`<!-- table NAME: first | second -->`.
+`<!-- table NAME: first | second -->`. To show only the rows that have some values in a column, add
+`; column = one, another` after the names.
 """
 
 import argparse
@@ -13,7 +14,7 @@ from benchmarks.timing import Row
 from report import markdown
 
 ROOT = Path(__file__).resolve().parent.parent
-PLACE = re.compile(r"(<!-- table (\w+)(?:: (.*?))? -->\n).*?(<!-- end -->)", re.DOTALL)
+PLACE = re.compile(r"(<!-- table (\w+)(?:: (.*?))?(?:; ([^\n]*?) = (.*?))? -->\n).*?(<!-- end -->)", re.DOTALL)
 
 
 def filled(page: str, tables: dict[str, list[Row]]) -> str:
@@ -22,11 +23,13 @@ def filled(page: str, tables: dict[str, list[Row]]) -> str:
     def table(place: re.Match) -> str:
         if not (rows := tables.get(place[2])):
             return place[0]
+        if place[4]:
+            rows = [row for row in rows if str(row[place[4]]) in place[5].split(", ")]
         if names := place[3] and place[3].split(" | "):
             if unknown := [name for name in names if all(name not in row for row in rows)]:
                 raise ValueError(f"The table {place[2]} has no column {unknown[0]!r}.")
             rows = [{name: row.get(name) for name in names} for row in rows]
-        return f"{place[1]}\n{markdown(rows)}\n{place[4]}"
+        return f"{place[1]}\n{markdown(rows)}\n{place[6]}"
 
     return PLACE.sub(table, page)
 

@@ -166,6 +166,9 @@ def test_measured_tables_replace_their_places_in_a_page_and_nothing_else():
     page = "A\n<!-- table one: n | ms -->\nold\n<!-- end -->\nB\n<!-- table two -->\nkept\n<!-- end -->\n"
     found = publish.filled(page, {"one": [{"ms": 0.12345, "other": 1, "n": 3}]})
     assert found == page.replace("old", "\n| n | ms |\n| --- | --- |\n| 3 | 0.123 |\n")
+    some = page.replace("ms -->", "ms; other = 1, 2 -->")
+    rows = [{"ms": 0.12345, "other": other, "n": 3} for other in (1, 3)]
+    assert publish.filled(some, {"one": rows}) == found.replace("ms -->", "ms; other = 1, 2 -->")
     with pytest.raises(ValueError, match="no column 'ms'"):
         publish.filled(page, {"one": [{"n": 3}]})
 

@@ -4,7 +4,22 @@ from enum import IntEnum
 
 
 class Status(IntEnum):
-    """Why a run stopped. `message` says what to try next."""
+    """Why a run stopped. `message` says what to try next.
+
+    Attributes:
+        TOLERANCE: The tolerance is met.
+        MAX_STEPS: The stage took all its `steps`.
+        STALLED: The best score did not improve in `patience` steps.
+        VALIDATION: The validation error did not improve in `patience` steps.
+        CONVERGED: CG or LM found no step that lowers the error.
+        PRECISION: The error is down to the rounding of `dtype`.
+        DIVERGED: A step overflowed. The model is the best one before that.
+        NOT_FINITE: No candidate had a finite loss.
+        TIME_LIMIT: `max_seconds` ran out.
+        NOT_STARTED: `max_seconds` ran out before this run of a sweep began.
+        MAX_HIDDEN: `grow` or `fit` used all its nodes, and missed the limit on the error.
+        COMPLETE: `fit` did all the work of its `effort`.
+    """
 
     RUNNING = 0
     TOLERANCE = 1

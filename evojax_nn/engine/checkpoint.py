@@ -1,4 +1,15 @@
-"""The file from which a call resumes. docs/checkpoints.md describes it."""
+"""The file from which a call resumes.
+
+It is an uncompressed `.npz` with no pickle and no training rows. `header` is UTF-8 JSON with `format`,
+`version` (2) and a description of the `call`. Each other array belongs to a section.
+
+- `runs #…/`: The `keys`, stage, steps, status, best weights, mask, score and history of runs that share a
+    program. `stage s/` holds the state of those that are in stage s.
+- `growth/`: The network of `grow`, its counters and its history.
+
+A run's key is a digest of its table, architecture, mask, stages, seed, start and algorithm version. A later
+release of `fit` can therefore reuse the runs that it still needs.
+"""
 
 import warnings
 from collections.abc import Iterator

@@ -1,4 +1,21 @@
-"""A node that fixes the last pattern and spares the others. docs/growth.md has the derivation."""
+"""A node that fixes the last pattern and spares the others.
+
+The node is added to the last network that met the tolerance on all patterns but the new one, x. For each
+output, let a be the sum before its activation g, d the target, and S the squared error that the tolerance
+still allows.
+
+1. The node gives s(logit 0.9 + w · (p - x)) on a pattern p, where s is the logistic. A tanh node can do the
+   same.
+2. Its output weight is v = (g⁻¹(d) - a) / 0.9, which makes the new pattern exact. A logistic output cannot
+   reach 0 or 1, so d is first moved inward, by at most 0.25 and at a cost of at most S / 4.
+3. The old patterns share S / 2. That caps the node's output on each at some b, which gives the linear
+   constraint w · (x - p) >= logit 0.9 - logit b.
+4. The linear program finds the w with the least absolute sum, and the quadratic program finds the shortest w.
+
+Any such w meets the tolerance with no training. One exists whenever x lies outside the convex hull of the old
+patterns, which their order ensures. If rounding defeats the program, the constraints are relaxed and the
+output weights are refitted, so that no output is worse than before.
+"""
 
 from collections.abc import Callable
 

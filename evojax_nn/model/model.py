@@ -27,7 +27,17 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Model:
-    """The mean of one or more networks, with their scaling. It computes in float64 NumPy."""
+    """The mean of one or more networks, with their scaling. It computes in float64 NumPy.
+
+    Examples:
+        >>> import numpy as np, evojax_nn as enn
+        >>> x = np.linspace(0, 3, 20)
+        >>> model = enn.train(x, np.sin(x), hidden=3, stages=enn.LM()).model
+        >>> model.predict([1.0]).round(1), model.gradient([1.0]).round(1)
+        (array([0.8]), array([[0.5]]))
+        >>> model.outside_range([1.0, 5.0]).tolist()
+        [False, True]
+    """
 
     networks: tuple[Network, ...]
     schema: Schema
@@ -237,7 +247,16 @@ def as_predictions(schema: Schema, outputs: np.ndarray) -> np.ndarray:
 
 
 def load(path: PathLike) -> Model:
-    """Read a model that `Model.save` wrote. Loading runs no code from the file."""
+    """Read a model that `Model.save` wrote. Loading runs no code from the file.
+
+    Examples:
+        >>> import tempfile, numpy as np, evojax_nn as enn
+        >>> x = np.linspace(0, 3, 20)
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     enn.train(x, np.sin(x), hidden=3, stages=enn.LM()).model.save(f"{folder}/sine.npz")
+        ...     enn.load(f"{folder}/sine.npz").hidden
+        (3,)
+    """
     return Model(*storage.read(path))
 
 

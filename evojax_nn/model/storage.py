@@ -1,4 +1,38 @@
-"""The model file. docs/models.md describes the format."""
+"""The model file, which is an uncompressed `.npz`. Format 3 has these arrays:
+
+- `header`: UTF-8 JSON, with the keys below.
+- `weights`: The float64 weights, network by network and layer by layer. Each node has its input weights and
+    then its bias.
+- `active`: Which weights are in use. The others are exactly 0.
+- `input_centre`, `input_spread`, `target_centre`, `target_spread`: Your value, or its logarithm, = centre +
+    spread × the network's value.
+- `input_floor`: For each of the network's inputs, its floor if it is logged, and otherwise 0.
+- `target_logged`: For each output, whether it is logged.
+- `input_range`: Optional: two rows, with the lowest and the highest training value of each of the network's
+    inputs.
+- `scores`, `whitening`: Optional, for intervals: quantiles of the held-out residuals, and the matrix that
+    gives a row's leverage from its features.
+- `frequencies`: Optional: the features are the cosines and sines of these times the scaled inputs. Without
+    this array, they are the hidden nodes' values.
+- `noise`, `noise_range`: With `frequencies`: the coefficients and the bounds of each output's log noise. The
+    terms are the scaled inputs and prediction, their squares, and 1.
+
+The header has these keys:
+
+- `format`, `version`: `"evojax_nn model"` and 3.
+- `sizes`: For each network, its layers' sizes, from the inputs to the outputs.
+- `activation`, `output`: The activation functions of the hidden and the output nodes.
+- `input_names`, `target_names`: The columns' names, or null.
+- `input_levels`, `target_levels`: For each column, its categories in order, or null for numbers.
+- `input_switches`: Optional: the columns that came as true and false.
+- `target_is_vector`: Whether `y` had one axis.
+
+Categories are one-hot encoded, and a classifier has one logit for each class. Where there are just two
+categories or classes, only the second has an input or a logit.
+
+Format 2 has no logarithms and no `frequencies`. Format 1 also holds just one network on columns of numbers:
+`sizes` is one list, and there are no levels, range or intervals.
+"""
 
 from typing import Any
 

@@ -187,6 +187,15 @@ def load_sweep(path: PathLike) -> Sweep:
 
     Raises:
         ValueError: If the file is damaged, is not a saved sweep, or comes from a newer release.
+
+    Examples:
+        >>> import tempfile, numpy as np, evojax_nn as enn
+        >>> x = np.linspace(0, 3, 20)
+        >>> runs = enn.sweep(x, np.sin(x), hidden=2, stages=enn.LM(), seeds=range(3))
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     runs.save(f"{folder}/runs.npz")
+        ...     len(enn.load_sweep(f"{folder}/runs.npz"))
+        3
     """
     records = storage.read(path)
     if "sweep" not in records:

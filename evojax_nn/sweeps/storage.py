@@ -1,4 +1,15 @@
-"""The sweep file. docs/sweeps.md describes the format."""
+"""The sweep file.
+
+The file is an uncompressed `.npz` with no pickle. Its `header` is UTF-8 JSON with `format`, `version` (1) and
+`records`. The record `sweep` holds the runs, and the record `refit` holds the best setting's runs on all
+rows. A record's header lists its `settings`, the padded `networks` and the `folds`. Its arrays have the
+record's name and a slash before these names:
+
+- `seeds`, `bics`, `tolerance`: The seeds, each run's BIC, and the tolerance if there is one.
+- `fold N/...`: A fold's columns and scaling, stored as in a model file.
+- `runs N/...`: The weights, masks, errors, statuses and histories of one setting in one fold. They are
+    numbered by setting and then by fold.
+"""
 
 from collections import defaultdict
 from collections.abc import Mapping
