@@ -14,7 +14,9 @@ from benchmarks.timing import Row
 from report import markdown
 
 ROOT = Path(__file__).resolve().parent.parent
-PLACE = re.compile(r"(<!-- table (\w+)(?:: (.*?))?(?:; ([^\n]*?) = (.*?))? -->\n).*?(<!-- end -->)", re.DOTALL)
+PLACE = re.compile(
+    r"(<!-- table (\w+)(?:: (.*?))?(?:; ([^\n]*?) = (.*?))? -->\n).*?(<!-- end -->)", re.DOTALL
+)
 
 
 def filled(page: str, tables: dict[str, list[Row]]) -> str:

@@ -4,8 +4,8 @@
 - `weights`: The float64 weights, network by network and layer by layer. Each node has its input weights and
     then its bias.
 - `active`: Which weights are in use. The others are exactly 0.
-- `input_centre`, `input_spread`, `target_centre`, `target_spread`: Your value, or its logarithm, = centre +
-    spread × the network's value.
+- `input_centre`, `input_spread`, `target_centre`, `target_spread`: The user's value, or its logarithm, is
+    centre + spread * the network's value.
 - `input_floor`: For each of the network's inputs, its floor if it is logged, and otherwise 0.
 - `target_logged`: For each output, whether it is logged.
 - `input_range`: Optional: two rows, with the lowest and the highest training value of each of the network's
