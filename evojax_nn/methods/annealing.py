@@ -11,7 +11,7 @@ from evojax_nn.core.loop import finite_or_worst, select
 from evojax_nn.core.method import Proposal
 from evojax_nn.core.objective import Candidate, Loss
 from evojax_nn.core.settings import Count, NonNegative, Positive, Probability
-from evojax_nn.methods.population import PopulationMethod
+from evojax_nn.methods.population import PopulationMethod, greed
 
 # Each move tries a step size near its chain's. These factors settle a lone chain near one acceptance in five.
 LOG_STEP_JITTER = 0.3
@@ -93,7 +93,8 @@ class SA(PopulationMethod[SAState]):
         sizes = chains.step_size * jnp.exp(LOG_STEP_JITTER * (2 * for_sizing - 1))
         kicks = sizes[:, None] * noise.triangular(noise.bits(key, 2, state.moves.shape), dtype)
         path = TRAIL_FADING * (proposal.candidate.weights - state.trail)
-        kicks += (TRAIL_SHARE * self.resampling_rate * (2 * for_trail - 1))[:, None] * path[None]
+        share = TRAIL_SHARE * self.resampling_rate * greed(state.active, dtype)
+        kicks += (share * (2 * for_trail - 1))[:, None] * path[None]
         moves = jnp.where(state.active[None], chains.weights + kicks, 0)
         temperature, trail = state.temperature * self.cooling, proposal.candidate.weights - path
         return SAState(chains, moves, sizes, temperature, state.active, trail), proposal

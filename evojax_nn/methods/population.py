@@ -15,6 +15,7 @@ from evojax_nn.core.objective import Candidate, Loss
 from evojax_nn.core.settings import Population
 
 MAX_GENES = 200_000_000
+FEW_WEIGHTS = 16
 
 
 class PopulationMethod(Method[State]):
@@ -42,6 +43,11 @@ class PopulationMethod(Method[State]):
         position = jnp.arange(self.population, dtype=fresh.dtype)[:, None] / self.population
         distance = jnp.minimum(2 * position, 1) ** 4
         return (1 - distance) * start.weights[None] + distance * fresh
+
+
+def greed(active: Array, dtype: Any) -> Array:
+    """From 0 to 1. Following the leaders pays in many dimensions, and in few it ends in local minima."""
+    return jnp.clip(active.sum(dtype=dtype) / FEW_WEIGHTS - 1, 0, 1)
 
 
 def for_each(function: Callable[[Any], Any], individuals: Any, backend: Backend) -> Any:

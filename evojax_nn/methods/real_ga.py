@@ -10,7 +10,7 @@ from evojax_nn.core.loop import finite_or_worst
 from evojax_nn.core.method import Proposal
 from evojax_nn.core.objective import Candidate, Loss
 from evojax_nn.core.settings import Count, NonNegative, Probability
-from evojax_nn.methods.population import PopulationMethod, chosen_parents, tournament
+from evojax_nn.methods.population import PopulationMethod, chosen_parents, greed, tournament
 
 ENTRANTS = 4
 # A child's mutations are up to 90 times smaller than `mutation_scale`, so one scale serves the whole run.
@@ -29,9 +29,9 @@ class RGAState(NamedTuple):
 class RGA(PopulationMethod[RGAState]):
     """A real-coded genetic algorithm, which needs no gradient.
 
-    Two tournaments of four choose a child's parents. The child is their mean, moved up to half of the way
-    to the mean of all winners. It also gets mutations, and a random share of the step from the individual
-    that it competes with to the second parent. It replaces that individual unless it is worse.
+    Two tournaments of four choose a child's parents. The child is their mean, plus mutations, plus a random
+    share of the step from the individual that it competes with to the second parent. It replaces that
+    individual unless it is worse. With more than 16 weights, it also leans towards the mean of all winners.
 
     Attributes:
         population: The number of individuals. Raise it if the loss has many separate minima.
@@ -76,10 +76,8 @@ class RGA(PopulationMethod[RGAState]):
         mothers, fathers = chosen_parents(parents, winners, objective.backend)
         each_child, each_gene = noise.bits(key, 2, (size, 1)), noise.bits(key, 3, (parents.size,))
         crosses = noise.fraction(each_child, 0, 12, dtype) < self.crossover_rate
-        pull, reach = (
-            MOST_PULL * noise.fraction(each_child, 12, 5, dtype),
-            noise.fraction(each_child, 17, 5, dtype),
-        )
+        pull = MOST_PULL * greed(active, dtype) * noise.fraction(each_child, 12, 5, dtype)
+        reach = noise.fraction(each_child, 17, 5, dtype)
         centre = (1 - pull) * (mothers + fathers) / 2 + pull * mothers.mean(axis=0, keepdims=True)
         largest = self.mutation_scale / jnp.sqrt(1 + self.mutation_rate * active.sum(dtype=dtype))
         scale = largest * jnp.exp(-LOG_SCALE_SPAN * noise.fraction(each_child, 22, 10, dtype))
