@@ -45,6 +45,7 @@ class ScoredModel:
     score: float = np.inf
     factor: float = 1.0
     gap: np.ndarray | float = 0.0
+    is_ensemble_of_search: bool = False
 
     @property
     def is_taught(self) -> bool:

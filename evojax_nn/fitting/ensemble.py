@@ -43,7 +43,8 @@ def ensemble_of(validation: CrossValidation, members: list[list[FoldResult]], ex
             each for each, loss in zip(own, losses, strict=True) if loss <= STUCK * np.median(losses)
         ]
     predictions = validation.predictions(list(chain(*members)))
-    return ScoredModel(tuple(networks), predictions, factor=expected / (validation.loss(predictions) or 1))
+    factor = expected / (validation.loss(predictions) or 1)
+    return ScoredModel(tuple(networks), predictions, factor=factor, is_ensemble_of_search=True)
 
 
 def _variance_left(validation: CrossValidation, runs: list[FoldResult]) -> float:

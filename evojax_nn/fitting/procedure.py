@@ -10,7 +10,7 @@ from evojax_nn.fitting.monotone import constant_model, made_monotone, monotone_n
 from evojax_nn.fitting.preparation import FEWEST_KERNEL_ROWS, MOST_KERNEL_INPUTS, Prepared
 from evojax_nn.fitting.result import Fit
 from evojax_nn.fitting.search import Search
-from evojax_nn.fitting.selection import best_of, choose, is_within, promising
+from evojax_nn.fitting.selection import best_of, choose, is_within, most_accurate, promising
 from evojax_nn.fitting.summary import summarise
 from evojax_nn.fitting.teacher import Teacher
 from evojax_nn.fitting.teaching import teach
@@ -32,8 +32,7 @@ def search_and_select(search: Search, prepared: Prepared, signs: np.ndarray | No
         singles, ensembles = (list(map(teacher.checked, own)) for own in (singles, ensembles))
         taught = teach(search, validation, teacher, singles)
         singles += [each for each in taught if len(each.networks) == 1]
-        # Where the Gaussian process is the better teacher, the search's own networks are the worse guess.
-        ensembles = ensembles * (teacher.share <= 0.5) + [each for each in taught if len(each.networks) > 1]
+        ensembles += [each for each in taught if len(each.networks) > 1]
 
     preferred = singles[starts[0]] if starts else None
     chosen, front = choose(validation, singles, limits, preferred)
@@ -44,7 +43,7 @@ def search_and_select(search: Search, prepared: Prepared, signs: np.ndarray | No
             "rows, which is plenty for their size. A higher effort uses more rows and larger networks."
         )
     if signs is not None:
-        free, best = chosen, min([*singles, *ensembles], key=validation.rank)
+        free, best = chosen, most_accurate(validation, [*singles, *ensembles])
         # A network that only just meets a limit may miss it afterwards, so the larger ones stay in the race.
         rivals = singles if limits.bound_the_error else front
         mended = made_monotone(search, validation, list(dict.fromkeys([*rivals, best])), signs)
@@ -55,7 +54,7 @@ def search_and_select(search: Search, prepared: Prepared, signs: np.ndarray | No
         notes += monotone_notes(validation, free, chosen, signs)
     is_met = is_within(validation, chosen.networks[0], limits)
     has_ensemble = validation.is_reliable and not (limits.bound_the_error and is_met)
-    ensemble = min([chosen, *singles, *ensembles], key=validation.rank) if has_ensemble else chosen
+    ensemble = most_accurate(validation, [chosen, *singles, *ensembles]) if has_ensemble else chosen
     status = (
         Status.COMPLETE if not limits.bound_the_error else Status.TOLERANCE if is_met else Status.MAX_HIDDEN
     )

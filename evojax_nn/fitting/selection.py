@@ -19,6 +19,9 @@ FOLD_HANDICAP = 0.04
 HOPELESS = 1.2
 # Where held-out rows say little, only a student with less than this share of its loss beats the evidence's.
 CLEAR_WIN = 0.5
+# The search's ensemble does better on new rows than its folds suggest, and is seldom wild. So anything else
+# must have less than this share of its loss to take its place.
+ENSEMBLE_ADVANTAGE = 0.75
 
 
 def promising(
@@ -81,6 +84,13 @@ def choose(
             front = [each for each in front if each.n_weights < model.n_weights] + [model]
             lowest = min(lowest, ranks[model])
     return chosen, front
+
+
+def most_accurate(validation: CrossValidation, models: Sequence[ScoredModel]) -> ScoredModel:
+    def rank(model: ScoredModel) -> float:
+        return validation.rank(model) * (ENSEMBLE_ADVANTAGE if model.is_ensemble_of_search else 1)
+
+    return min(models, key=rank)
 
 
 def _held_out(validation: CrossValidation, runs: list[FoldResult]) -> np.ndarray:

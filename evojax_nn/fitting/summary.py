@@ -9,7 +9,7 @@ from evojax_nn.data.coding import listed
 from evojax_nn.data.dataset import Dataset
 from evojax_nn.fitting.calibration import Calibrator
 from evojax_nn.fitting.cross_validation import FEW_CLUSTERS, CrossValidation, ScoredModel
-from evojax_nn.fitting.expectation import Expectation, expectation
+from evojax_nn.fitting.expectation import NOTABLE, Expectation, expectation
 from evojax_nn.fitting.gradients import gradient_notes
 from evojax_nn.fitting.preparation import Prepared
 from evojax_nn.fitting.recipes import Limits
@@ -41,9 +41,8 @@ def summarise(
 
     expected = {scored: expected_of(scored) for scored in dict.fromkeys([*front, ensemble])}
     best, notes = expected[chosen], [*prepared.notes, *prepared.clusters.notes, *notes]
-    if np.all(
-        expected[ensemble].errors >= best.errors
-    ):  # It was ranked in logarithms, or at a grid's levels.
+    # The ensemble was ranked in logarithms if the model takes those, and may be worse in the user's units.
+    if expected[ensemble].at_levels is None and np.all(expected[ensemble].errors >= NOTABLE * best.errors):
         ensemble = chosen
     smaller = [expected[each].errors for each in front if each.n_weights < chosen.n_weights]
     if (

@@ -39,7 +39,11 @@ class Sweep:
         return outcomes.run(seed)
 
     def to_frame(self) -> "pd.DataFrame":
-        """A row for each run. Losses are in the user's units, and `final_hidden` is what pruning left."""
+        """A row for each run. Losses are in the user's units, and `final_hidden` is what pruning left.
+
+        The columns are `seed`, `hidden`, the grid's keys, `fold`, `loss`, `validation_loss` if there are
+        folds, `steps`, `status`, `final_hidden`, `n_weights` and `bic`. A list of stages appears as text.
+        """
         import pandas as pd
 
         frame = pd.DataFrame(self._settings).iloc[self._setting].reset_index(drop=True)
