@@ -11,6 +11,7 @@ import re
 from pathlib import Path
 
 from benchmarks.timing import Row
+from headlines import headlines
 from report import markdown
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -45,6 +46,7 @@ def main() -> None:
         if results["quick"]:
             parser.error(f"{path} is from a run with --quick, whose figures mean nothing.")
         tables |= results
+    tables |= headlines(tables)
     for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
         page.write_text(filled(page.read_text(encoding="utf-8"), tables), encoding="utf-8")
 

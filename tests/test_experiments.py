@@ -14,6 +14,7 @@ import publish
 import speed
 import sweep
 from benchmarks import launches, mgh, peers, timing
+from headlines import headlines
 
 EXAMPLE = Path(sweep.__file__).with_suffix(".toml")
 
@@ -171,6 +172,22 @@ def test_measured_tables_replace_their_places_in_a_page_and_nothing_else():
     assert publish.filled(some, {"one": rows}) == found.replace("ms -->", "ms; other = 1, 2 -->")
     with pytest.raises(ValueError, match="no column 'ms'"):
         publish.filled(page, {"one": [{"n": 3}]})
+
+
+def test_a_headline_is_the_range_of_its_rows_and_needs_all_of_its_tables():
+    ratios = [
+        {"method": "RGA", "ratio": 1.234},
+        {"method": "RGA", "ratio": 12.6},
+        {"method": "SA", "ratio": 50},
+    ]
+    tables = {
+        "generations": ratios,
+        "lm_steps": ratios[:1],
+        "search_to_a_loss": [{"method": "ES", "ratio": 3}],
+    }
+    assert headlines(tables) == {}
+    found = headlines(tables | {"lm_sweep": [{"solver": "optimistix", "ratio": 8}]})["speed_headlines"]
+    assert [row["Times as fast"] for row in found] == ["3", "1.2 to 13", "1.2", "8"]
 
 
 def test_the_peers_analytic_jacobian_is_right():

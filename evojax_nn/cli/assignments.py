@@ -30,6 +30,7 @@ def inputs(bounds: Sequence[str], fixed: Sequence[str], coding: Coding) -> dict[
     """The arguments `bounds` and `fixed`. Each --bound on a column of categories allows one more of them."""
     names = coding.input_names
     labelled = {name for name, levels in zip(names, coding.levels, strict=True) if levels}
+    labelled |= {names[column] for column in coding.switches}
     return {
         "bounds": {
             name: own if name in labelled else _range("--bound", _only("--bound", name, own))

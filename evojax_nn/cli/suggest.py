@@ -66,8 +66,9 @@ def suggest(
     arguments = assignments.inputs(bound or (), fix or (), as_table(table.X, str(data)).coding)
     wanted = assignments.goals(goal, targets) if goal else None
     # A category that has no result yet cannot be suggested, so its rows need no avoiding.
-    labels = table.X.select_dtypes("category").to_dict("list")
-    pending = table.pending[table.pending[list(labels)].isin(labels).all(axis=1)]
+    pending = table.pending
+    for name, labels in table.X.select_dtypes("category").items():
+        pending = pending[pending[name].isin(labels)]
     say(*table.sheet.notes)
     with rewording(X=str(data), y=f"--target {listed(targets)}", goal="--goal"):
         rows = enn.suggest(table.X, table.y, n, wanted, **arguments, pending=pending, seed=seed)

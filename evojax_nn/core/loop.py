@@ -106,7 +106,7 @@ def advance(
     blank = jnp.zeros((history_length, packed.size), packed.dtype)
     with jax.named_scope("steps"):  # A profile, or a count of launches, finds the loop by this name.
         run, history = lax.while_loop(is_running, take_step, (run, blank))
-    return run, jax.vmap(unpack)(history)
+    return run._replace(state=method.without_rows(run.state)), jax.vmap(unpack)(history)
 
 
 def _step(method: Method, objective: Objective, run: LoopState) -> tuple[LoopState, Record]:

@@ -82,6 +82,10 @@ class Method(ABC, Generic[State]):
         """What the stage keeps its best candidate by. Lower is better."""
         return loss
 
+    def without_rows(self, state: State) -> State:
+        """The state between chunks of steps. A checkpoint stores it, so it must reveal no row of data."""
+        return state
+
     def check(self, objective: Loss) -> None:
         """Raise ValueError, before anything compiles, if this method cannot work on `objective`."""
 

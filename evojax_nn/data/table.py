@@ -155,7 +155,11 @@ def _declared(data: Any, cells: ByColumn) -> list[list[Any] | None]:
 def _switches(cells: ByColumn) -> tuple[int, ...]:
     if isinstance(cells, np.ndarray) and cells.dtype.kind not in "bO":
         return ()
-    return tuple(at for at, each in enumerate(cells) if set(map(type, each[:100])) <= {bool, np.bool_})
+    return tuple(at for at, each in enumerate(cells) if _holds_booleans(each))
+
+
+def _holds_booleans(column: np.ndarray) -> bool:
+    return column.dtype == bool or all(isinstance(cell, bool | np.bool_) for cell in column)
 
 
 def _as_numbers(cells: ByColumn) -> np.ndarray | None:

@@ -103,7 +103,7 @@ def find_inputs(
             "This model predicts classes. Inputs can be found only for one that predicts numbers."
         )
     if schema.input_range is None:
-        raise ValueError("This model's file is of format 1, which holds no training range. Fit it again.")
+        raise ValueError("This model's file is too old to hold its training range. Fit it again.")
     goal = Goal.checked(goal, constraints, schema.target_names)
     space = Space.checked(schema.input_coding, schema.input_range, bounds, fixed)
     space = space.with_logarithms(schema.input_scaling.logged)
@@ -115,8 +115,12 @@ def find_inputs(
     # Within very wide bounds, random points all but miss the part where the model varies.
     inner = space.within(schema.input_range)
     if (status != "reached").any() and (np.ptp(space.ends, axis=0) > WIDE * np.ptp(inner.ends, axis=0)).any():
-        second = search(model, inner, goal, rng=rng)
-        values, status = max((values, status), second, key=lambda each: np.mean(each[1] == "reached"))
+        inner_values, inner_status = search(model, inner, goal, rng=rng)
+        is_reached = inner_status == "reached"
+        if goal.is_batch:
+            values[is_reached], status[is_reached] = inner_values[is_reached], inner_status[is_reached]
+        elif is_reached.any():
+            values, status = inner_values, inner_status
     table = space.table(values)
     interval = None if model.calibration is None else model.predict_interval(table, level)
     return Found(space.labelled(values), model.predict(table), interval, status)

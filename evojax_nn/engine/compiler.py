@@ -16,7 +16,7 @@ def compiler_options(layout: Layout, method: Method, objective: NetworkObjective
         return dict(layout.backend.compiler_options)
     # In jax 0.10.2 this pass removes `optimization_barrier` before fusion, which is what ours are for.
     skipped = ["cse_barrier_expander"]
-    # This one splits each sum into several kernels. Only a user's own sums may be long enough to need that.
+    # This one splits each sum into several kernels. Ours go in blocks, and only a user's may need that.
     if not (objective.has_user_code or method.has_user_code):
         skipped.append("tree_reduction_rewriter")
     if not layout.max_runs:  # Every core has a batch of its own, so splitting a loop only costs time.

@@ -60,6 +60,7 @@ def checked_signs(monotone: Any, data: Dataset) -> np.ndarray | None:
             raise ValueError("monotone is for numeric targets, and y holds classes.")
         if coding.levels[column] is not None:
             raise ValueError(f"monotone names {names[column]!r}, which holds categories and has no slope.")
+        given = own
         if hasattr(own, "items"):
             by_target = by_column("monotone", own, data.targets.coding.target_names, "targets")
             own = [by_target.get(target, 0) for target in range(n_outputs)]
@@ -67,7 +68,8 @@ def checked_signs(monotone: Any, data: Dataset) -> np.ndarray | None:
         if len(values) not in (1, n_outputs) or None in (values := list(map(_sign, values))):
             each_target = f", or a list of {n_outputs} of those" * (n_outputs > 1)
             raise ValueError(
-                f"monotone must give {names[column]!r} 1 to rise, -1 to fall or 0{each_target}, not {own!r}."
+                f"monotone must give {names[column]!r} 1 to rise, -1 to fall or 0{each_target}, "
+                f'not {given!r}. You may also write "rising", "falling" or "free".'
             )
         signs[:, column] = values
     return signs[:, coding.sources] if signs.any() else None
@@ -85,13 +87,23 @@ def check_column_orders(
     """For a fit with a start."""
     directions = dict(monotone) if hasattr(monotone, "items") else {}
     has_bare_gradients = gradients is not None and unpack(as_labelled(gradients), "gradients")[0] is None
-    counts_inputs = any(str(key) not in data.inputs.coding.input_names for key in directions)
+    counts_inputs = _counts_columns(directions, data.inputs.coding.input_names)
     check_positions(X, "X", data.inputs.coding, monotone=counts_inputs, gradients=has_bare_gradients)
     lists = {"tolerance": [tolerance], "max_error": [max_error], "monotone": directions.values()}
     counts_targets = {
-        name: any(is_sequence(each) and len(each) > 1 for each in values) for name, values in lists.items()
+        name: any(
+            _counts_columns(each, data.targets.coding.target_names * (name == "monotone")) for each in values
+        )
+        for name, values in lists.items()
     }
     check_positions(y, "y", data.targets.coding, **counts_targets, gradients=has_bare_gradients)
+
+
+def _counts_columns(given: Any, names: list[str]) -> bool:
+    """Whether it has a value for each of several columns, and does not give them by those names."""
+    if hasattr(given, "items"):
+        return any(str(key) not in names for key, _ in given.items())
+    return is_sequence(given) and len(given) > 1
 
 
 def fixed_logarithms(data: Dataset, log: Any, start: Model | None) -> np.ndarray | None:

@@ -102,7 +102,9 @@ class CrossValidation:
         if self.clusters.kind == "rows":
             return len(self.rows)
         best = min(map(self.predictions, self.by_recipe), key=self.loss)
-        columns = (best[:, -self.targets.shape[1] :] - self.targets).T
+        columns = (best - self.targets).T
+        # The tiny errors of an exact output always go together, and say nothing about the other outputs.
+        columns = columns[(sizes := self.errors(best)) >= min(SMALL_ERROR, sizes.max())]
         if self.clusters.kind == "blocks":
             return len(self.rows) / max(map(correlation_time, columns))
         # The design effect of a sample in clusters.

@@ -34,7 +34,9 @@ def checked_gradients(gradients: Any, data: Dataset, X: Any) -> np.ndarray:
     try:
         values = np.asarray(values, float)
     except (TypeError, ValueError):
-        raise ValueError("gradients must hold only numbers, with NaN where one is unknown.") from None
+        raise ValueError(
+            "gradients must be an array or a frame of numbers, with NaN where unknown."
+        ) from None
     shape = n_rows, len(targets.levels), len(inputs.levels)
     # An axis of length 1 may be left out.
     if values.shape[:1] != (n_rows,) or [n for n in values.shape if n > 1] != [n for n in shape if n > 1]:
@@ -55,16 +57,9 @@ def checked_gradients(gradients: Any, data: Dataset, X: Any) -> np.ndarray:
 
 
 def as_labelled(gradients: Any) -> Any:
-    """A dict of columns, or a pandas column with a name, as a frame."""
-    if isinstance(gradients, dict):
-        import pandas as pd
-
-        return pd.DataFrame(gradients)
-    return (
-        gradients.to_frame()
-        if hasattr(gradients, "iloc") and gradients.ndim == 1 and gradients.name
-        else gradients
-    )
+    """A pandas column with a name, as a frame."""
+    is_named = hasattr(gradients, "iloc") and gradients.ndim == 1 and gradients.name
+    return gradients.to_frame() if is_named else gradients
 
 
 def n_slopes(data: Dataset, most: int) -> int:

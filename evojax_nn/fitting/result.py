@@ -18,7 +18,7 @@ SHOWN_INPUTS = 12
 class HeldOut(NamedTuple):
     """Predictions for rows that were held out, shaped as those of `predict` or `predict_proba`.
 
-    For a network that was taught, they are its teacher's, moved by how far that network is from the teacher.
+    If the network learned from a larger predictor, they are that one's, moved by their difference.
     """
 
     rows: np.ndarray
@@ -79,7 +79,8 @@ class Fit:
     Attributes:
         model: The smallest network that is as good as the best single one, within noise. Given a tolerance,
             the smallest that meets it.
-        ensemble: The most accurate predictor found.
+        ensemble: The predictor that is expected to be the most accurate. An average is the safer guess, so it
+            is kept even if its stated error is slightly higher.
         front: Size against error. Each row has its model.
         errors: The expected error of `model` on new rows: each output's RMSE in its units, or the log loss.
         ensemble_errors: The same for `ensemble`.
@@ -88,7 +89,7 @@ class Fit:
         held_out: The cross-validated predictions behind `errors`.
         status: How the search ended.
         held_out_targets: The targets of `held_out`'s rows, as a matrix. Classes are indicators.
-        largest_errors: Each output's largest absolute error on any row, whether held out or trained on.
+        largest_errors: Each output's largest absolute error on any row, or estimated for a held-out one.
             A classifier has None.
         relative_errors: The expected RMSE as a share of the target, for each target whose logarithm is
             fitted, and NaN for the others. It is None if there is no such target.

@@ -83,8 +83,8 @@ def summarise(
 
 def _choice_notes(best: Expectation) -> Iterator[str]:
     if best.relative_errors is not None or best.at_levels is not None:
-        reason = "its relative error" if best.at_levels is None else "its error at the measured levels"
-        yield f"A smaller network has as low a stated error. The model was preferred for {reason}."
+        reason = "relative error" if best.at_levels is None else "their error at the measured levels"
+        yield f"A smaller network looks just as good here, but the networks were ranked by {reason}."
 
 
 def _limit_notes(best: Expectation, data: Dataset, limits: Limits) -> Iterator[str]:
@@ -93,8 +93,8 @@ def _limit_notes(best: Expectation, data: Dataset, limits: Limits) -> Iterator[s
         yield f"On the table's rows, the model's largest error is {', '.join(f'{each:.4g}' for each in own)}."
         if np.all(own <= limits.max_error):
             yield (
-                "The larger figure is from networks that had not seen the row in question. If that row lies "
-                "at the edge of the table, they had to extrapolate. Confirm the limit on new measurements."
+                "The larger figure is an estimate for rows that the model has not seen, and it can be too "
+                "high at the edge of the table. Confirm the limit on new measurements."
             )
 
 
@@ -106,7 +106,7 @@ def _model_notes(model: Model, validation: CrossValidation, limits: Limits) -> I
     if not validation.is_reliable and not limits.bound_the_error:
         yield (
             f"The table has fewer than {FEW_CLUSTERS} different settings of the inputs, so held-out errors "
-            "are rough. The model was chosen mainly by its evidence, and another size may show a lower error."
+            "are rough. The model was chosen by its fit and size, and another may show a lower error."
         )
 
 

@@ -56,7 +56,7 @@ class CG(GradientMethod[CGState]):
         old = state.point.gradient
         point, length = line_search(objective, state.point, state.direction, state.guess)
         change = point.gradient - old
-        changes, scales = _preconditioner(state.changes, change, point.candidate.active)
+        changes, scales = _preconditioner(state.changes, change, objective.allowed)
         steepest = -scales * point.gradient
         beta = -dot(steepest, change) / dot(scales * old, old)
         conjugate = beta * state.direction + steepest
@@ -70,15 +70,15 @@ class CG(GradientMethod[CGState]):
         )
 
 
-def _preconditioner(changes: Array | None, change: Array, active: Array) -> tuple[Array | None, Array | int]:
+def _preconditioner(changes: Array | None, change: Array, allowed: Array) -> tuple[Array | None, Array | int]:
     """The new `changes`, and each weight's scale. A slope changes in proportion to the curvature."""
     if changes is None:
         return None, 1
     share = jnp.square(change) / dot(change, change)
     changes += jnp.where(jnp.isfinite(share), share, 0)
-    return changes, lax.rsqrt(
-        changes * active.sum(dtype=change.dtype) / jnp.maximum(changes.sum(), 1) + FLOOR
-    )
+    size = allowed.sum(dtype=change.dtype)  # Padding must not decide this.
+    scales = lax.rsqrt(changes * size / jnp.maximum(changes.sum(), 1) + FLOOR)
+    return changes, jnp.where(size >= MIN_PRECONDITIONED_WEIGHTS, scales, 1)
 
 
 def _cautious_length(point: Point) -> Array:

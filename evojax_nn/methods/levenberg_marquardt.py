@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 from jax import Array
 
@@ -93,6 +94,14 @@ class LM(Method[LMState | EvidenceLMState]):
             return state if smaller is None else state._replace(curvature=smaller)
         estimate = evidence.first(objective, start, state.loss, FIRST_NOISE, caution=self.caution)
         return EvidenceLMState(state, estimate, jnp.int32(PERIOD))
+
+    def without_rows(self, state: LMState | EvidenceLMState) -> LMState | EvidenceLMState:
+        if isinstance(state, LMState) and isinstance(state.curvature, row_space.RowSpace):
+            # J has a column for each row. The next step works it out again.
+            return state._replace(
+                curvature=jax.tree.map(jnp.zeros_like, state.curvature), moved=jnp.array(True)
+            )
+        return state
 
     def step(
         self, objective: Any, state: LMState | EvidenceLMState, key: Array

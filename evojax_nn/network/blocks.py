@@ -68,5 +68,5 @@ def map_blocks(function: Callable[[Array], Array], items: Array, most: int) -> A
         return function(items)
     # `lax.map(batch_size=...)` would compile the function again for the remainder.
     padded = jnp.pad(items, ((0, count * size - len(items)), (0, 0)), mode="edge")
-    results = lax.map(jax.checkpoint(function), padded.reshape(count, size, -1))
+    results = lax.map(function, padded.reshape(count, size, -1))
     return results.reshape(count * size, *results.shape[2:])[: len(items)]

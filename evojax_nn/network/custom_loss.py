@@ -122,14 +122,21 @@ def inspect_loss(function: LossFunction, shape: tuple[int, ...], dtype: np.dtype
             f"loss must return one number, one a row or one a cell. For y of {shape} it gave {shapes}."
         )
     operations = {each.primitive.name for program in fingerprint.nested(traced) for each in program.eqns}
-    return _inspected(
-        function, table, shapes != [()], operations <= PLAIN_OPERATIONS, fingerprint.of_program(traced)
+    digest = fingerprint.of_program(traced)
+    is_differentiable = _has_gradient(_Known(digest, function), table)
+    return InspectedLoss(
+        function, len(shape) == 1, shapes != [()], is_differentiable, operations <= PLAIN_OPERATIONS, digest
     )
 
 
+@dataclass(frozen=True)
+class _Known:
+    """A function that is known by its fingerprint, since it may have no hash of its own."""
+
+    fingerprint: str
+    function: LossFunction = field(compare=False)
+
+
 @lru_cache(maxsize=16)  # Looking for a derivative takes longer than a short run does.
-def _inspected(
-    function: LossFunction, table: Any, is_per_row: bool, is_plain: bool, digest: str
-) -> InspectedLoss:
-    is_differentiable = has_derivative(jax.jacrev, lambda p, t: jnp.asarray(function(p, t)), table, table)
-    return InspectedLoss(function, table.ndim == 1, is_per_row, is_differentiable, is_plain, digest)
+def _has_gradient(known: _Known, table: jax.ShapeDtypeStruct) -> bool:
+    return has_derivative(jax.jacrev, lambda p, t: jnp.asarray(known.function(p, t)), table, table)

@@ -139,7 +139,7 @@ class DeviceNetwork:
 
     def _summed_products(self, derivatives: Array, values: Array) -> Array:
         """A layer's gradient. With a row of ones, the one product gives that of the biases too."""
-        carried = jnp.vstack([values, jnp.ones_like(values[:1])])
+        carried = jnp.vstack([values, jnp.ones_like(values, shape=(1, values.shape[1]))])
         if len(derivatives) * len(values) <= self.backend.max_reduced_weights:
             return (derivatives[:, None] * carried[None]).sum(axis=-1)
         if len(derivatives) == 1:  # XLA does not vectorise a product with a single row, so it gets two.

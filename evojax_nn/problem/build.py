@@ -154,14 +154,10 @@ def _fit_schema(
     )
 
 
-def _from_mean(data: Dataset) -> np.ndarray:
-    return data.targets.values - data.weights @ data.targets.values
-
-
 def _custom_unit(loss: InspectedLoss, data: Dataset) -> float:
     """The loss of a constant prediction."""
     targets = data.targets.values
-    constants = [targets - _from_mean(data)]
+    constants = [np.broadcast_to(data.weights @ targets, targets.shape)]
     if isinstance(loss.function, Squared):  # Under a relative or a robust error, the mean is a poor constant.
         constants += [
             np.broadcast_to(each, targets.shape) for each in np.quantile(targets, [0, 0.5, 1], axis=0)

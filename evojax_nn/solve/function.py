@@ -98,14 +98,15 @@ def _as_array_if_column(leaf: Any) -> Any:
 
 def _check_narrowing(data: Any) -> None:
     """JAX silently casts to 32 bits, which wraps large integers and flattens values such as timestamps."""
-    if not isinstance(data, np.ndarray | np.number) or data.dtype.kind not in "iuf" or not data.size:
+    if not isinstance(data, np.ndarray | np.number) or data.dtype.kind not in "iuf":
         return
     if (narrow := jax.dtypes.canonicalize_dtype(data.dtype)) == data.dtype:
         return
-    low, high = float(data.min()), float(data.max())
+    finite = np.extract(np.isfinite(data), data)
+    low, high = (float(finite.min()), float(finite.max())) if finite.size else (0, 0)
     size, limits = max(-low, high), np.finfo(narrow) if data.dtype.kind == "f" else np.iinfo(narrow)
     is_flattened = data.dtype.kind == "f" and LEAST_SPAN * size < high - low < FEWEST_STEPS * 2.0**-23 * size
-    if is_flattened or float(limits.max) < size < np.inf:
+    if is_flattened or float(limits.max) < size:
         raise ValueError(
             f"args holds values from {low!r} to {high!r}, which {narrow} cannot represent. Subtract their "
             "offset or change their units, or make the call inside `with jax.enable_x64(True):`."

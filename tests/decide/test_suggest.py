@@ -212,3 +212,13 @@ def test_rows_with_a_sign_in_a_category_and_no_row_number_can_be_appended(tmp_pa
         table.writelines(f"{line}1\n" for line in capsys.readouterr().out.splitlines()[1:])
     X = read_training(path, Roles(["y"]), None, Format()).X
     assert (X.shape, set(X.pole)) == ((17, 2), {"+ve", "-ve"})
+
+
+def test_the_command_takes_a_table_of_numbers_alone_and_a_failed_run_is_not_under_way(tmp_path, capsys):
+    path = tmp_path / "t.csv"
+    path.write_text("x,y\n" + "".join(f"{i},{(i - 4) ** 2}\n" for i in range(12)) + "3.5,\n")
+    assert run(["suggest", str(path), "-t", "y", "--goal", "min", "-n", "1"]) == 0
+    assert float(capsys.readouterr().out.split()[1].rstrip(",")) == pytest.approx(4, abs=1)
+    path.write_text(path.read_text() + "2.5,inf\n")
+    assert run(["suggest", str(path), "-t", "y"]) == 2
+    assert "--drop-missing" in capsys.readouterr().err

@@ -221,3 +221,13 @@ def test_a_checkpoint_of_format_1_resumes(tmp_path):
     assert stored_call(checkpoint=path, max_seconds=0).history.stage.tolist() == [0, 0, 0]
     # The two stored steps are kept, and the stage begins again from their best network.
     assert stored_call(checkpoint=path).history.stage.tolist()[:7] == [0] * 6 + [1]
+
+
+def test_the_jacobian_of_a_short_table_is_not_stored_and_its_run_resumes_bit_for_bit(tmp_path):
+    options = {"X": X[:20], "y": y[:20], "hidden": 24, "stages": enn.LM(steps=8)}
+    expected = train(**options)
+    train(**options, checkpoint=tmp_path / "c", max_seconds=0)
+    with np.load(tmp_path / "c") as saved:
+        (columns,) = [saved[name] for name in saved if name.endswith(".columns")]
+    assert columns.shape[-1] == 20 and not columns.any()
+    assert_same_run(train(**options, checkpoint=tmp_path / "c"), expected)

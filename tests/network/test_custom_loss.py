@@ -1,4 +1,4 @@
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import jax
 import jax.numpy as jnp
@@ -141,3 +141,14 @@ def test_arctan_is_right_although_some_compiler_settings_break_it():
 def test_bad_losses_are_refused(options, message):
     with pytest.raises(ValueError, match=message):
         enn.train(X, y, hidden=4, **options)
+
+
+def test_a_loss_need_not_be_hashable():
+    @dataclass
+    class Power:
+        exponent: int
+
+        def __call__(self, predictions, targets):
+            return (predictions - targets) ** self.exponent
+
+    assert inspect_loss(Power(4), (60,), np.dtype("float32")).is_differentiable

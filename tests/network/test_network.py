@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from evojax_nn.core import noise
-from evojax_nn.methods import LM, chromosome
+from evojax_nn.methods import LM, RGA, chromosome
 from evojax_nn.network import start, structure
 from evojax_nn.network.architecture import Architecture
 from evojax_nn.network.device import short_tanh
@@ -154,3 +154,18 @@ def test_crossover_keeps_linkage_groups_whole_and_mutation_flips_single_bits_at_
     flips = np.bitwise_count(np.asarray(chromosome.mutate(KEY, mothers, 0.2)))
     assert flips.max() == 1
     assert flips.mean() == pytest.approx(0.2, abs=0.01)
+
+
+def test_the_gradient_behind_a_layer_with_no_nodes_is_that_of_the_output_bias():
+    objective = problem_of(np.arange(6.0), np.arange(6.0)).objective
+    objective = replace(objective, architecture=Architecture((1, 0, 1)))
+    assert objective.loss_and_gradient(np.float32([0.5]))[1] == pytest.approx([1])
+
+
+def test_a_populations_loss_on_a_long_table_is_not_lost_in_rounding():
+    rng = np.random.default_rng(0)
+    objective = problem_of(rng.normal(size=300_000), rng.normal(size=300_000), (1,)).objective
+    population, rows = np.float32(rng.normal(size=(2, 4))), objective.rows
+    found = compiled(type(objective).losses, RGA(), objective)(objective, population)
+    outputs = [reference(objective.architecture, np.float64(each), rows.inputs.T).T for each in population]
+    np.testing.assert_allclose(found, np.square(outputs - rows.targets[None]).mean(axis=(1, 2)), rtol=2e-5)

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from evojax_nn.data.numbers import as_text
+from evojax_nn.data.numbers import as_text, is_blank
 from evojax_nn.data.readers.sheet import Sheet
 
 # Beyond this share, the rows that remain would hardly stand for the table.
@@ -32,8 +32,11 @@ def without_incomplete_rows(sheet: Sheet, may_drop: bool) -> Sheet:
 
 
 def pending_rows(sheet: Sheet, targets: list[int]) -> np.ndarray:
-    """Whether each row is an experiment that waits for its results: it lacks just those, and all of them."""
-    lacks = [_is_missing(values) == (column in targets) for column, values in sheet.values.items()]
+    """Whether each row is an experiment that waits for its results: just their cells are empty."""
+    lacks = [
+        np.asarray(is_blank(sheet.columns[column])) if column in targets else ~_is_missing(values)
+        for column, values in sheet.values.items()
+    ]
     is_pending = np.logical_and.reduce([np.full(len(sheet), {*targets} <= sheet.values.keys()), *lacks])
     return is_pending & ~is_pending.all()
 
