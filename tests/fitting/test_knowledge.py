@@ -101,7 +101,7 @@ WITH_A_CATEGORY = pd.DataFrame({"a": X[:, 0], "b": X[:, 1], "kind": ["p", "q"] *
         ({"gradients": np.where(SLOPES[4, 0] == SLOPES, np.inf, SLOPES)}, "infinite value in row 4"),
         ({"gradients": pd.DataFrame({"d": y})}, "'d', which X does not have"),
         ({"gradients": pd.DataFrame({"a": y})[::-1]}, "same labels in another order"),
-        ({"gradients": [["steep"] * 3] * 20}, "only numbers"),
+        ({"gradients": [["steep"] * 3] * 20}, "a frame of numbers"),
         ({"gradients": SLOPES, "y": y > 0}, "numeric targets"),
         ({"monotone": ["a"]}, "must be a dict"),
         ({"monotone": {"d": 1}}, "none of the inputs"),
