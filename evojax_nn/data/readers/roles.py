@@ -79,7 +79,7 @@ def read_training(
     kinds = {column: Kind.LABELS if column in declared else Kind.EITHER for column in inputs + targets}
     kinds |= dict.fromkeys(weight + (targets if task == "regression" else []), Kind.NUMBERS)
     sheet = read_columns(sheet, kinds | dict.fromkeys(group, Kind.LABELS))
-    is_pending, waiting = pending_rows(sheet, targets) & may_wait, sheet
+    waiting, is_pending = sheet, pending_rows(sheet, targets) if may_wait else np.zeros(len(sheet), bool)
     note = f"Rows with no result yet: {is_pending.sum():,}. The suggestions keep away from them."
     sheet = sheet.without(is_pending, note)
     sheet = without_sum(without_incomplete_rows(sheet, drop_missing))
