@@ -180,5 +180,5 @@ def _table(data: Any, label: str, values: np.ndarray, coding: Coding) -> Table:
         row, column = np.argwhere(~np.isfinite(values))[0]
         problem = "a missing value (NaN)" if np.isnan(values[row, column]) else "an infinite value (inf)"
         source = int(coding.sources[column])
-        raise BadCell(label, problem, row, coding.names[source] if coding.names else source)
+        raise BadCell(label, problem, int(row), coding.names[source] if coding.names else source)
     return Table(values, coding, data.index if hasattr(data, "iloc") else None)

@@ -121,4 +121,6 @@ def _importance(model: Model, validation: CrossValidation) -> dict[str, float]:
         )
         changes[column] = validation.weights[sample] @ np.square(change).sum(axis=1)
     shares = changes / (changes.sum() or 1)
-    return {coding.name(column): float(shares[column]) for column in np.argsort(-shares, kind="stable")}
+    return {
+        coding.name(column): float(shares[column]) for column in np.argsort(-shares, kind="stable").tolist()
+    }

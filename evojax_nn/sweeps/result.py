@@ -34,7 +34,7 @@ class Sweep:
 
     def __getitem__(self, index: int) -> Run:
         outcomes = self._outcomes[self._setting[index] * self._shape[2] + self._fold[index]]
-        if outcomes.status[seed := self._seed[index]] == Status.NOT_STARTED:
+        if outcomes.status[seed := int(self._seed[index])] == Status.NOT_STARTED:
             raise ValueError(f"Run {index} has no model. {Status.NOT_STARTED.message}")
         return outcomes.run(seed)
 

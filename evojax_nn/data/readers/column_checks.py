@@ -32,7 +32,7 @@ def category_problems(
             remedy = (
                 f"Write plain numbers in one unit, or pass --categorical {name!r} to take them as categories."
             )
-            yield sheet.about_cell(rows[error.row], column, f"{error.problem.rstrip(',')}. {remedy}")
+            yield sheet.about_cell(int(rows[error.row]), column, f"{error.problem.rstrip(',')}. {remedy}")
         except FreeText as error:
             problem = f"{error.problem.rstrip(',')} in column {name!r}"
             if column in targets:

@@ -82,7 +82,7 @@ def _predictions(record: Record, rows: np.ndarray) -> np.ndarray:
         else:
             values = _probabilities(values).T
         total += values
-    return np.divide(total, len(record.layers))
+    return np.asarray(total) / len(record.layers)
 
 
 def _layer(layer: Layer, inputs: np.ndarray) -> np.ndarray:
