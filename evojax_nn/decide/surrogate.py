@@ -9,7 +9,8 @@ from evojax_nn.data.dataset import Dataset
 from evojax_nn.data.scaling import Columns, Scaling
 from evojax_nn.decide.goal import Goal
 from evojax_nn.decide.space import Space
-from evojax_nn.fitting.gaussian_process import GaussianProcess, Kernel
+from evojax_nn.fitting.gaussian_process import GaussianProcess
+from evojax_nn.fitting.kernel import Kernel
 from evojax_nn.fitting.preparation import FEWEST_KERNEL_ROWS, Prepared
 
 MOST_ROWS, TUNING_ROWS = 1000, 256

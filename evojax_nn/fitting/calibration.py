@@ -4,7 +4,7 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from evojax_nn.fitting.cross_validation import CrossValidation
-from evojax_nn.fitting.gaussian_process import Kernel
+from evojax_nn.fitting.kernel import Kernel
 from evojax_nn.model.intervals import Calibration, leverage, noise_features, wave_features
 from evojax_nn.network.network import Network, mean_outputs
 

@@ -10,7 +10,8 @@ import numpy as np
 from evojax_nn.data.coding import listed
 from evojax_nn.data.dataset import Dataset
 from evojax_nn.data.scaling import Columns, Scaling
-from evojax_nn.fitting.gaussian_process import GaussianProcess, Kernel
+from evojax_nn.fitting.gaussian_process import GaussianProcess
+from evojax_nn.fitting.kernel import Kernel
 
 # A logarithm must raise the evidence by this many nats, or the plainer model stays.
 MARGIN = 10.0
@@ -69,11 +70,11 @@ def choose_logarithms(
     )
     inputs, targets, n_inputs = inputs & (kernel.frequencies > 0), targets & of_targets, len(inputs)
     trials = {}
-    for with_inputs, with_targets in product({False, inputs.any()}, {False, targets.any()}):
+    for with_inputs, with_targets in product({False, bool(inputs.any())}, {False, bool(targets.any())}):
         logged = np.concatenate([inputs & with_inputs, targets & with_targets])
         process = standardised(sample, logged, kernel).tuned()
         cost = _cost(sample, logged, process) + MARGIN * (int(with_inputs) + int(with_targets))
-        trials[bool(with_inputs), bool(with_targets)] = cost, logged, process
+        trials[with_inputs, with_targets] = cost, logged, process
 
     plain = min((trial for key, trial in trials.items() if not key[1]), key=lambda trial: trial[0])
     values = sample.targets.values

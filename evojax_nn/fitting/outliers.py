@@ -6,7 +6,8 @@ from dataclasses import replace
 import numpy as np
 from scipy.spatial import KDTree
 
-from evojax_nn.fitting.gaussian_process import GaussianProcess, Kernel
+from evojax_nn.fitting.gaussian_process import GaussianProcess
+from evojax_nn.fitting.kernel import Kernel
 
 # In robust standard deviations of the residuals. Ordinary noise seldom reaches any of these.
 GROSS, UNUSUAL = 10.0, 4.0

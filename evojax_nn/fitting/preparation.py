@@ -10,7 +10,8 @@ from evojax_nn.data.clusters import Clusters, find_clusters
 from evojax_nn.data.dataset import Dataset
 from evojax_nn.data.scaling import Columns
 from evojax_nn.data.wild_inputs import find_wild_inputs
-from evojax_nn.fitting.gaussian_process import Kernel
+from evojax_nn.fitting.composite_kernel import CompositeKernel, extended
+from evojax_nn.fitting.kernel import Kernel
 from evojax_nn.fitting.logarithms import choose_logarithms, possible_logarithms, standardised
 from evojax_nn.fitting.outliers import FEWEST_ROWS, MOST_SHARE, find_marks, find_outliers, worst_row
 from evojax_nn.fitting.recipes import Effort
@@ -40,6 +41,13 @@ class Prepared:
     kernel: Kernel | None
     suspect_rows: np.ndarray
     notes: list[str]
+
+    def composite_kernel(self, n_rows: int) -> CompositeKernel:
+        """The kernel, with all the structure that the rows on which it was tuned support."""
+        assert self.kernel
+        table = standardised(self.data, self.logged, self.kernel)
+        rows = _without_replicates(_shuffled(self.data), self.clusters)[:n_rows]
+        return extended(table.take(rows), table.inputs).kernel
 
 
 def prepare(

@@ -26,9 +26,8 @@ def search_and_select(search: Search, prepared: Prepared, signs: np.ndarray | No
     singles = [best_of(validation, runs, limits) for runs in validation.by_recipe]
     starts = [index for index, runs in enumerate(validation.by_recipe) if runs[0].recipe.start]
     if prepared.kernel and _can_teach(search, validation):
-        teacher = Teacher(
-            validation, ensembles[0], prepared.kernel, 4 * search.effort.kernel_rows, search.seed
-        )
+        kernel = prepared.composite_kernel(search.effort.kernel_rows)
+        teacher = Teacher(validation, ensembles[0], kernel, 4 * search.effort.kernel_rows, search.seed)
         singles, ensembles = (list(map(teacher.checked, own)) for own in (singles, ensembles))
         taught = teach(search, validation, teacher, singles)
         singles += [each for each in taught if len(each.networks) == 1]

@@ -128,7 +128,8 @@ def _chosen(
 
     def is_as_good(model: ScoredModel) -> bool:
         noise = validation.noise(model.predictions, best.predictions)
-        margin = max(noise, LEAST_MARGIN * lowest)
+        # A smaller network that the evidence prefers too gets the full benefit of the doubt.
+        margin = max(noise, lowest * (MOST_MARGIN if model.score < best.score < np.inf else LEAST_MARGIN))
         handicap = FOLD_HANDICAP * lowest * (best.is_taught and not model.is_taught)
         return ranks[model] <= lowest + rounding + handicap + (
             margin if model is preferred else min(margin, MOST_MARGIN * lowest)

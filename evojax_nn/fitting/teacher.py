@@ -11,7 +11,8 @@ from functools import cached_property
 import numpy as np
 
 from evojax_nn.fitting.cross_validation import FEW_CLUSTERS, CrossValidation, ScoredModel
-from evojax_nn.fitting.gaussian_process import GaussianProcess, Kernel
+from evojax_nn.fitting.gaussian_process import GaussianProcess
+from evojax_nn.fitting.kernel import Covariance
 from evojax_nn.network.blocks import Rows
 from evojax_nn.network.network import Network
 
@@ -30,7 +31,12 @@ class Teacher:
     """`share` is that of the Gaussian process, which predicts from at most `most_rows` rows."""
 
     def __init__(
-        self, validation: CrossValidation, ensemble: ScoredModel, kernel: Kernel, most_rows: int, seed: int
+        self,
+        validation: CrossValidation,
+        ensemble: ScoredModel,
+        kernel: Covariance,
+        most_rows: int,
+        seed: int,
     ) -> None:
         self._validation, self._networks, self._rng = (
             validation,
@@ -50,7 +56,7 @@ class Teacher:
                 table.take(fitted[~is_held[fitted]]).predict(table.inputs[is_held]) - targets[is_held]
             )
         # The kernel was tuned on the held-out rows too, which flatters it as any fitted parameters do.
-        residuals *= 1 + (np.count_nonzero(kernel.frequencies) + 1) / min(
+        residuals *= 1 + (len(kernel.parameters) + 1) / min(
             max(validation.clusters.count, FEW_CLUSTERS), most_rows
         )
         self._process_errors = validation.errors(targets + residuals)

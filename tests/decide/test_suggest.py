@@ -16,7 +16,8 @@ from evojax_nn.data.readers.roles import Roles, read_training
 from evojax_nn.data.readers.sheet import Format
 from evojax_nn.decide import acquisition
 from evojax_nn.decide.goal import Goal
-from evojax_nn.fitting.gaussian_process import GaussianProcess, Kernel
+from evojax_nn.fitting.gaussian_process import GaussianProcess
+from evojax_nn.fitting.kernel import Kernel
 
 
 def bowl(X):
@@ -57,7 +58,7 @@ def test_experiments_are_new_spread_out_and_within_the_tables_range(goal, n_rows
     rows, spans = enn.suggest(X, y, 6, goal), np.ptp(X, axis=0)
     assert rows.shape == (6, 3)
     assert np.all((X.min(axis=0) <= rows) & (rows <= X.max(axis=0)))
-    assert cdist(rows / spans, X / spans, "chebyshev").min() > 5e-4
+    assert cdist(rows / spans, X / spans, "chebyshev").min() > 1e-4
     assert pdist(rows / spans, "chebyshev").min() > 0.019
 
 

@@ -22,10 +22,15 @@ def rmse(model, rows=NEW, truth=TRUTH):
 
 
 def test_gradients_lower_the_error_even_if_some_are_missing_and_whatever_the_units():
-    units, some = np.array([1e-3, 1, 1e4]), np.where(np.arange(60).reshape(20, 3) % 5, SLOPES, np.nan)
-    result = fit(X * units, 50 * y, gradients=50 * some / units)
-    assert rmse(result.model, NEW * units, 50 * TRUTH) / 50 < rmse(fit(X, y).model) / 4
-    assert result.error > rmse(result.model, NEW * units, 50 * TRUTH) / 4
+    def wave(rows):
+        return np.sin(2 * rows[:, 0] + rows[:, 1] * rows[:, 2])
+
+    slopes = np.cos(2 * X[:, :1] + X[:, 1:2] * X[:, 2:]) * np.c_[np.full(20, 2), X[:, 2], X[:, 1]]
+    units, some = np.array([1e-3, 1, 1e4]), np.where(np.arange(60).reshape(20, 3) % 5, slopes, np.nan)
+    result = fit(X * units, 50 * wave(X), gradients=50 * some / units)
+    error = rmse(result.model, NEW * units, 50 * wave(NEW))
+    assert error / 50 < rmse(fit(X, wave(X)).model, NEW, wave(NEW)) / 4
+    assert result.error > error / 4
     assert not any("gradients" in note for note in result.notes)
 
 

@@ -12,7 +12,8 @@ from evojax_nn.data.table import as_table
 from evojax_nn.engine import blas
 from evojax_nn.fitting.cross_validation import CrossValidation, ScoredModel
 from evojax_nn.fitting.ensemble import best_recipes
-from evojax_nn.fitting.gaussian_process import GaussianProcess, Kernel
+from evojax_nn.fitting.gaussian_process import GaussianProcess
+from evojax_nn.fitting.kernel import Kernel
 from evojax_nn.fitting.linear import linear_model
 from evojax_nn.fitting.preparation import prepare
 from evojax_nn.fitting.recipes import EFFORTS, Limits
@@ -135,6 +136,9 @@ def test_the_model_is_the_smallest_within_noise_of_the_best_and_within_the_limit
     assert choose(validation, models, Limits(max_weights=9))[0] is tiny
     assert choose(validation, models, Limits(), preferred=best)[0] is best
     assert choose(validation, models, Limits(), preferred=bloated)[0] is good
+    for score, wins in ((1, False), (0, True)):  # A little more error is forgiven for better evidence.
+        close = scored(10, 1.03, score)
+        assert (choose(validation, [close, best], Limits())[0] is close) == wins
     validation.is_reliable = False  # With few rows, the evidence decides.
     assert choose(validation, models, Limits())[0] is poor
 
