@@ -18,9 +18,9 @@ DIFFERENCE = 1e-4
 # Expected improvement is slow to close in on an optimum, so one experiment in this many tries the prediction.
 GREEDY_PERIOD = 3
 # As shares of some input's range: how far a suggestion lies from every measured row, and from the others.
-NEW, APART = 1e-3, 0.02
+NEW, APART = 2e-4, 0.02
 # A value is rounded to this share of its range, or finer, so that it can be read and typed.
-RESOLUTION = 2e-4
+RESOLUTION = 5e-5
 
 
 class Planner:
