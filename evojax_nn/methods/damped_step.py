@@ -12,6 +12,8 @@ from evojax_nn.methods.curvature import solve
 # A step of this many times a parameter's size may land where that parameter has lost all effect. It is taken
 # only if it gains this share of what was expected, which shows that the function is nearly linear.
 LEAP, LEAP_GAIN = 10, 0.9
+# A point is far from a minimum if one parameter alone, without damping, promises this share of the loss.
+FAR = 0.1
 
 
 class LMState(NamedTuple):
@@ -73,6 +75,8 @@ def attempt(objective: LeastSquares, state: LMState, decays: Array | None = None
         change = row_space.solve(objective, state.curvature, damping)
     else:
         change = solve(objective, state.candidate, state.curvature, ridge, slope)
+    if not objective.is_standardised:
+        change, dampings, damping = _unless_stalled(state, slope, change, dampings, damping)
     trial = objective.project(weights - change)
     loss = objective.loss(trial)
     gain, expected = state.loss - loss, jnp.sum(change * (slope + dampings * change))
@@ -106,11 +110,33 @@ def _damping_scales(state: LMState, damping: Array) -> Array:
     it would hardly move a weight whose scale was misjudged. So once that damping promises next to nothing,
     each weight is damped by its own curvature, as Marquardt proposed.
     """
-    diagonal = jnp.diag(state.curvature) if state.curvature.ndim == 2 else state.curvature
+    diagonal = _diagonal(state)
     largest = diagonal.max()
     promised = jnp.sum(state.slope * (state.slope / (diagonal + damping * largest)))
     scales = jnp.where(promised > 10 * _negligible(state.loss), largest, diagonal)
     return jnp.where(scales > 0, scales, 1)
+
+
+def _unless_stalled(
+    state: LMState, slope: Array, change: Array, dampings: Array, damping: Array
+) -> tuple[Array, Array, Array]:
+    """The change and its dampings, or, if they have stalled far from a minimum, a step of one weight alone.
+
+    A start that is far too small gives such a stall: every safe step of all weights is lost in rounding.
+    """
+    alone = jnp.where((diagonal := _diagonal(state)) > 0, slope / diagonal, 0)
+    best = jnp.argmax(alone * slope)
+    is_stalled = jnp.sum(change * (slope + dampings * change)) < _negligible(state.loss)
+    is_stalled &= alone[best] * slope[best] > FAR * state.loss
+    return (
+        jnp.where(is_stalled, jnp.where(jnp.arange(len(slope)) == best, alone, 0), change),
+        jnp.where(is_stalled, 0, dampings),
+        jnp.where(is_stalled, 1, damping),
+    )
+
+
+def _diagonal(state: LMState) -> Array:
+    return jnp.diag(state.curvature) if state.curvature.ndim == 2 else state.curvature
 
 
 def _negligible(loss: Array) -> Array:

@@ -283,7 +283,7 @@ def decay_errors(p, times, signal):
     return p[0] * jnp.exp(-p[1] * times) - signal
 
 
-@pytest.mark.parametrize("size", [2e4, 2e5])
-def test_lm_does_not_leap_onto_a_plateau_from_a_start_that_is_far_too_small(size):
+@pytest.mark.parametrize("size", [2e4, 2e5, 2e7, 2e11])
+def test_lm_neither_stalls_nor_leaps_onto_a_plateau_from_a_start_that_is_far_too_small(size):
     columns = pd.Series(TIMES), pd.Series(size * np.exp(-1.5 * TIMES))
     np.testing.assert_allclose(enn.least_squares(decay_errors, np.ones(2), columns).params, [size, 1.5], 1e-4)
