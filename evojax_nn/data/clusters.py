@@ -30,6 +30,11 @@ class Clusters:
     def count(self) -> int:
         return int(self.ids.max()) + 1
 
+    @property
+    def have_offsets(self) -> bool:
+        """Whether each holds several settings of the inputs, which may share an offset or a drift."""
+        return self.kind in ("blocks", "groups")
+
     def shuffled_ids(self, seed: int) -> np.ndarray:
         """The same clusters, numbered in random order."""
         return np.random.default_rng(seed).permutation(self.count)[self.ids]

@@ -55,7 +55,7 @@ class Calibrator:
         misfit = weights @ np.square(outputs.T - validation.targets[self._rows])
         share = min(np.max(misfit / (weights @ np.square(residuals) + 1e-30)), 0.95)
         floor = max((share * np.median(self._held_out) - np.median(self._own)) / (1 - share), 1)
-        if validation.clusters.kind in ("blocks", "groups"):  # It takes their drifts and offsets for signal.
+        if validation.clusters.have_offsets:  # It takes their drifts and offsets for signal.
             floor = max(floor, np.median(self._held_out))
         if gap_ratio > 1:  # The leverage must rise as much between the levels as the error does.
             rises = [np.median((each + self._between) / (each + self._held_out)) for each in floor * FLOORS]

@@ -83,7 +83,7 @@ class CrossValidation:
         # Replicates share much of their noise, so to a Gaussian process they weigh as one row.
         sizes = np.bincount(self._cluster_ids)[self._cluster_ids] if clusters.kind == "replicates" else 1
         self.process_weights = self.weights / sizes
-        self.is_reliable = clusters.kind in ("groups", "blocks") or clusters.count >= FEW_CLUSTERS
+        self.is_reliable = clusters.have_offsets or clusters.count >= FEW_CLUSTERS
         self._schema = replace(schema, target_scaling=Scaling.identity(self.targets.shape[1]))
         self._order = np.argsort(np.argsort(self.folds, kind="stable"))
         inputs = {fold: self.inputs[self.folds == fold] for fold in self.complete_folds}

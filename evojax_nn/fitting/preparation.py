@@ -136,7 +136,7 @@ def _at_least_two(clusters: Clusters) -> Clusters:
 
 def _without_replicates(order: np.ndarray, clusters: Clusters) -> np.ndarray:
     """Replicates agree more closely than the noise between settings, which the kernel must not miss."""
-    if clusters.kind in ("groups", "blocks") or not FEWEST_KERNEL_ROWS <= clusters.count < len(order):
+    if clusters.have_offsets or not FEWEST_KERNEL_ROWS <= clusters.count < len(order):
         return order
     return order[np.sort(np.unique(clusters.ids[order], return_index=True)[1])]
 

@@ -40,7 +40,7 @@ class Probes:
         # Nothing lies between two values, which may be off and on, nor between consecutive whole numbers.
         self.levels = {
             column: own
-            for column, (own, spread) in enumerate(zip(levels, schema.input_scaling.spread, strict=True))
+            for column, own in enumerate(levels)
             if own is not None
             and len(own) > 2
             and column not in has_slopes  # Those show what happens between the levels.

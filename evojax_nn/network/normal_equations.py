@@ -58,9 +58,8 @@ def jacobian(
     network: DeviceNetwork, weights: Array, as_squares: AsSquares, rows: Rows
 ) -> tuple[Array, Array]:
     derivatives, carried, residuals = _factors(network, weights, as_squares, rows)
-    return jnp.vstack([_each_with_each(d, c) for d, c in zip(derivatives, carried, strict=True)]), residuals[
-        0
-    ]
+    columns = [_each_with_each(d, c) for d, c in zip(derivatives, carried, strict=True)]
+    return jnp.vstack(columns), residuals[0]
 
 
 def diagonal_equations(
