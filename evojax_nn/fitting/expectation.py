@@ -42,6 +42,9 @@ def expectation(
     optimism = (n_rows + scored.n_weights) / max(n_rows - scored.n_weights, 1)  # By Akaike's final error.
     inflation = np.minimum(1 / share.clip(1e-9, 1), optimism)
     residuals = np.where(share > (0.5 if is_shrunk else 1), misfits * np.sqrt(inflation), residuals)
+    # A few wild held-out rows can hide from those mean squares that the model is worse on a typical row.
+    is_worse = np.median(np.abs(misfits), axis=0) > np.median(np.abs(residuals), axis=0)
+    residuals = np.where(is_worse & (np.abs(misfits) > np.abs(residuals)), misfits, residuals)
     gap_ratios = _if_notable(np.sqrt(1 + scored.gap / (weights @ np.square(residuals) + 1e-30)))
     calibration = calibrator(scored.networks, residuals, gap_ratios.max())
 

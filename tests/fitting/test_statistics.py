@@ -10,8 +10,10 @@ from evojax_nn.data.clusters import Clusters
 from evojax_nn.data.dataset import Dataset
 from evojax_nn.data.table import as_table
 from evojax_nn.engine import blas
+from evojax_nn.fitting.calibration import Calibrator
 from evojax_nn.fitting.cross_validation import CrossValidation, ScoredModel
 from evojax_nn.fitting.ensemble import best_recipes
+from evojax_nn.fitting.expectation import expectation
 from evojax_nn.fitting.gaussian_process import GaussianProcess
 from evojax_nn.fitting.kernel import Kernel
 from evojax_nn.fitting.linear import linear_model
@@ -118,6 +120,20 @@ def test_the_ensembles_expected_error_is_that_of_the_mean_of_all_its_networks():
     true = validation.loss(validation.predict([each.out_of_fold for each in members], validation.inputs))
     assert expected == pytest.approx(true, rel=0.05)
     assert validation.loss(validation.predictions(members)) > 1.2 * true
+
+
+def test_one_wild_held_out_row_cannot_hide_that_the_model_misses_all_the_others():
+    validation = noisy_copies([0.1], repeats=1)
+    residuals = 0.01 * np.random.default_rng(1).normal(size=(N_ROWS, 1))
+    residuals[0] = 3 * N_ROWS**0.5
+    law = Network.dense(Architecture((N_INPUTS, 1)), np.eye(N_INPUTS + 1)[0])  # It misses by the noise.
+    calibrator = Calibrator(validation, Kernel(np.full(N_INPUTS, 0.01), noise=1.0))
+    scored = ScoredModel((law,), validation.targets + residuals)
+    model = expectation(scored, validation, calibrator, is_shrunk=True).model
+    rng = np.random.default_rng(2)
+    X = rng.normal(size=(1000, N_INPUTS))
+    y, (lower, upper) = X[:, 0] + rng.normal(size=1000), model.predict_interval(X, 0.9)
+    assert np.mean((lower.ravel() <= y) & (y <= upper.ravel())) > 0.8
 
 
 def test_the_model_is_the_smallest_within_noise_of_the_best_and_within_the_limits():
