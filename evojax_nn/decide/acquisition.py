@@ -14,8 +14,8 @@ from evojax_nn.fitting.gaussian_process import GaussianProcess
 # From candidates' inputs to their worth.
 Acquisition = Callable[[np.ndarray], np.ndarray]
 
-# The error near a point is that of this many rows, plus the mean of all, so no region is given up.
-NEIGHBOURS = 2
+# The error near a point is that of this many rows, plus this share of the mean, so no region is given up.
+NEIGHBOURS, EXPLORATION = 2, 0.05
 # How many measured rows a planned one weighs as. It is taken to be nearly exact, so the next goes elsewhere.
 PLANNED_WEIGHT = 100.0
 
@@ -63,7 +63,7 @@ def local_errors(process: GaussianProcess, references: np.ndarray) -> np.ndarray
     tree = KDTree(process.inputs * frequencies)
     _, near = tree.query(references * frequencies, min(NEIGHBOURS, len(ratios)))
     errors = ratios[near].reshape(len(references), -1).mean(axis=1)
-    return errors + errors.mean() + 1e-30
+    return errors + EXPLORATION * errors.mean() + 1e-30
 
 
 def with_planned(process: GaussianProcess, inputs: np.ndarray) -> GaussianProcess:
