@@ -11,6 +11,8 @@ HEADLINES = {
     ("accuracy_headlines", "Tables", "Ratio of the errors"): [
         ("Five public tables", "A grid search over scikit-learn's MLPs", "accuracy", "model", _PUBLIC),
         ("The same, with our ensemble", "The same", "accuracy", "ensemble", _PUBLIC),
+    ],
+    ("simulator_headlines", "Functions", "Ratio of the errors"): [
         ("Five physical formulas", "A Gaussian process", "simulators", "model / GP", _PHYSICAL),
         ("The same", "One that is given logarithms", "simulators", "model / GP with logs", _PHYSICAL),
         ("Six bumpy functions", "A Gaussian process", "simulators", "model / GP", _BUMPY),
