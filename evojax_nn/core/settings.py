@@ -28,6 +28,8 @@ class Number:
 
         Under the caller's `jit` or `vmap` the value is unknown, and only its shape and type can be checked.
         """
+        if type(value) is int and self.whole and self.low <= value <= self.high:  # A sweep has many seeds.
+            return value
         # Models check numbers here too, and must not import JAX. Without it, there are no tracers.
         if (jax := sys.modules.get("jax")) and isinstance(value, jax.core.Tracer):
             return self._checked_tracer(name, value)
