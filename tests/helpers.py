@@ -9,6 +9,7 @@ import jax
 import numpy as np
 
 import evojax_nn
+from evojax_nn.core.backend import Backend
 from evojax_nn.data.dataset import Dataset
 from evojax_nn.data.table import as_table, as_targets
 from evojax_nn.engine.compiler import compiler_options
@@ -57,10 +58,10 @@ def _jit(function, options, static):
 
 def compiled(function, method, objective, *static):
     """`function` under the compiler options that the package would use."""
+    # An accelerator cannot compile under a CPU's options, whichever way the work is arranged.
+    backend = device if (device := Backend.current()).is_accelerator else objective.backend
     return _jit(
-        function,
-        tuple(compiler_options(Layout.of(objective.backend, 1, False), method, objective).items()),
-        static,
+        function, tuple(compiler_options(Layout.of(backend, 1, False), method, objective).items()), static
     )
 
 
