@@ -1,6 +1,7 @@
 """Every choice that differs between a CPU, a GPU and a TPU, as one value."""
 
 import os
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
@@ -73,6 +74,14 @@ def current_device() -> Any:
         )
     chosen = jax.default_device.value
     return jax.local_devices(backend=chosen)[0] if chosen is None or isinstance(chosen, str) else chosen
+
+
+def full_precision() -> AbstractContextManager[Any]:
+    """For tracing users' code, in whose products a GPU or TPU would round the factors to 10 bits or fewer.
+
+    That happens even to a product with a vector, once a population's `vmap` has made it one of matrices.
+    """
+    return jax.default_matmul_precision("highest")
 
 
 @cache

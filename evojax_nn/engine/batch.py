@@ -13,6 +13,7 @@ import jax
 import numpy as np
 
 from evojax_nn.core.arrays import Arrays
+from evojax_nn.core.backend import full_precision
 from evojax_nn.core.status import Status
 from evojax_nn.engine import transfer
 from evojax_nn.engine.layout import MAX_CHUNK_STEPS, Layout
@@ -51,6 +52,10 @@ class Queue:
             if batch.is_busy:
                 is_due[batch.runs[batch.runs != EMPTY]] = False
         return np.flatnonzero(is_due)
+
+    @property
+    def has_runs_to_come(self) -> bool:
+        return bool(((self.pool.results.position <= self.position) & self.pool.is_local).any())
 
     @property
     def is_compiling(self) -> bool:
@@ -111,10 +116,8 @@ class Queue:
 
     def restore(self, runs: np.ndarray, states: Arrays) -> bool:
         """Put runs back in flight, unless their states are not shaped as this release's are."""
-        empty = Batch(self.n_slots)
-        jobs = self.pool.jobs(self.position, empty.runs, empty.is_new, empty.steps)
         with self._settings():
-            blank = program_for(self.layout, self.pool.tables, jobs).blank_states()
+            blank = self._future_program().blank_states()
         if _forms(states) != _forms(wanted := _named(blank)):
             return False
         for first in range(0, len(runs), self.n_slots):
@@ -126,6 +129,16 @@ class Queue:
             batch.runs[slots], batch.steps[slots] = runs[own], batch.states.step[slots]
             self.batches.append(batch)
         return True
+
+    def compile_ahead(self) -> None:
+        """Compile its program before its turn comes. Any thread may call this."""
+        with self._settings():
+            self._future_program().compile()
+
+    def _future_program(self) -> Program:
+        empty = Batch(self.n_slots)
+        jobs = self.pool.jobs(self.position, empty.runs, empty.is_new, empty.steps)
+        return program_for(self.layout, self.pool.tables, jobs)
 
     def _filled(self) -> Batch:
         """The fullest idle batch, with waiting runs in its free slots, up to one worker's share."""
@@ -150,7 +163,12 @@ class Queue:
     def _settings(self) -> Iterator[None]:
         """JAX keeps these for each thread, and a mesh of the caller's would clash with our own."""
         is_double = self.pool.results.weights.dtype == np.float64
-        with jax.enable_x64(is_double), jax.default_device(self.layout.devices[0]), jax.set_mesh(None):
+        with (
+            jax.enable_x64(is_double),
+            jax.default_device(self.layout.devices[0]),
+            jax.set_mesh(None),
+            full_precision(),
+        ):
             yield
 
 

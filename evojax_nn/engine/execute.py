@@ -1,10 +1,12 @@
 """`execute`: the one way from runs to their results."""
 
 import math
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from contextlib import nullcontext
+from contextlib import contextmanager, nullcontext
+from itertools import islice
 
+from evojax_nn.core.cores import n_cores
 from evojax_nn.engine import blas, hosts
 from evojax_nn.engine.batch import Batch, Queue
 from evojax_nn.engine.controls import Controls
@@ -14,6 +16,9 @@ from evojax_nn.engine.pool import pools_of
 from evojax_nn.engine.results import Results
 from evojax_nn.engine.saved_runs import SavedRuns
 from evojax_nn.engine.spec import Capacity, RunSpec
+
+# Far fewer than are kept in memory, so that none is dropped before its turn.
+MOST_AHEAD = 8
 
 
 def execute(
@@ -87,10 +92,13 @@ class Schedule:
     def chunks(self, seconds: Callable[[], float]) -> Generator[None, None, None]:
         """Yield after each chunk. When the generator is closed, the chunks in flight are still collected."""
         if (n_workers := self.layout.n_workers) == 1:
-            while queue := self._next():
-                batch, advance = queue.start(seconds())
-                queue.collect(batch, *advance())
-                yield
+            with self._compiling_ahead() as compile_later_ones:
+                while queue := self._next():
+                    batch, advance = queue.start(seconds())
+                    if queue.is_compiling:
+                        compile_later_ones(queue)
+                    queue.collect(batch, *advance())
+                    yield
             return
         running: dict[Future, tuple[Queue, Batch]] = {}
 
@@ -111,6 +119,23 @@ class Schedule:
             except GeneratorExit:
                 for future in list(running):
                     collect(future)
+
+    @contextmanager
+    def _compiling_ahead(self) -> Iterator[Callable[[Queue], None]]:
+        """An accelerator leaves the host's cores idle, so they compile the next queues' programs."""
+        count = min(n_cores() - 1, MOST_AHEAD) if self.layout.backend.is_accelerator else 0
+        compilers = ThreadPoolExecutor(MOST_AHEAD)
+
+        def compile_later_ones(current: Queue) -> None:
+            queues = [queue for queues in self.queues for queue in queues]
+            later = (queue for queue in queues[queues.index(current) + 1 :] if queue.has_runs_to_come)
+            for queue in islice(later, count):
+                compilers.submit(queue.compile_ahead)  # If it fails, it fails again in the queue's turn.
+
+        try:
+            yield compile_later_ones
+        finally:
+            compilers.shutdown(wait=False, cancel_futures=True)
 
     def _next(self) -> Queue | None:
         """The queue with the earliest spec, but not one that another worker is compiling for."""

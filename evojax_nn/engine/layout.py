@@ -83,6 +83,14 @@ class Layout:
 
     def placed(self, tree: Any, *axes: str) -> Any:
         """`tree` on the devices: whole on each, or split along the named first axis."""
-        if not self.is_sharded:
-            return jax.device_put(tree)
-        return jax.device_put(tree, NamedSharding(Mesh(self.devices, "runs"), PartitionSpec(*axes)))
+        return jax.device_put(tree, self._sharding(axes))
+
+    def placed_shapes(self, tree: Any, *axes: str) -> Any:
+        """The shapes of what `placed` would return."""
+        sharding = self._sharding(axes)
+        return jax.tree.map(
+            lambda leaf: jax.ShapeDtypeStruct(leaf.shape, leaf.dtype, sharding=sharding), tree
+        )
+
+    def _sharding(self, axes: tuple[str, ...]) -> NamedSharding | None:
+        return NamedSharding(Mesh(self.devices, "runs"), PartitionSpec(*axes)) if self.is_sharded else None

@@ -57,18 +57,20 @@ class Program:
         return self._executable is not None
 
     def __call__(self, tables: NetworkObjective, jobs: Jobs, states: Any) -> tuple[LoopState, Record]:
-        layout = self.layout
-        with self._lock:
-            if self._executable is None and self._entry and (stored := cache.read(self._entry)):
-                self._executable = self._loaded(*stored)
-            states = self._first_states() if states is None else states
-            if layout.is_sharded:
-                jobs, states = layout.placed((jobs, states), "runs")
-            elif layout.backend.is_accelerator:
-                tables, jobs = transfer.send(tables), transfer.send(jobs)
-            if self._executable is None:
-                self._executable = self._compiled(tables, jobs, states)
+        self.compile()
+        states = self._first_states() if states is None else states
+        if self.layout.is_sharded:
+            jobs, states = self.layout.placed((jobs, states), "runs")
+        elif self.layout.backend.is_accelerator:
+            tables, jobs = transfer.send(tables), transfer.send(jobs)
         return self._executable(tables, jobs, states)
+
+    def compile(self) -> None:
+        """Compile it, or load it from the cache, unless that is done. Any thread may call this."""
+        with self._lock:
+            if self._executable is None:
+                stored = self._entry and cache.read(self._entry)
+                self._executable = self._loaded(*stored) if stored else self._compiled()
 
     def blank_states(self) -> LoopState:
         """Zeros in the shape of the slots' states, for a batch in which no run has begun."""
@@ -105,7 +107,14 @@ class Program:
         given, returned = map(jax.tree.structure, (((*self._shapes, results[0]), {}), results))
         return deserialize_and_load(serialised, given, returned, devices[0].client, devices)
 
-    def _compiled(self, *arguments: Any) -> Any:
+    @property
+    def _argument_shapes(self) -> tuple[NetworkObjective, Jobs, LoopState]:
+        forms, structure = self._state_forms
+        return *self._shapes, structure.unflatten([jax.ShapeDtypeStruct(*form) for form in forms])
+
+    def _compiled(self) -> Any:
+        tables, jobs, states = self._argument_shapes
+        arguments = self.layout.placed_shapes(tables), *self.layout.placed_shapes((jobs, states), "runs")
         executable = compiled(jax.jit(self._function()).lower(*arguments), self._options)
         if self._entry:
             shapes = jax.tree.map(

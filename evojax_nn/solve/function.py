@@ -11,6 +11,7 @@ import numpy as np
 from jax import Array
 
 from evojax_nn.core import fingerprint
+from evojax_nn.core.backend import full_precision
 from evojax_nn.solve.parameters import Parameters
 
 # Data must keep this many distinct values over its range, unless that range is only its own rounding.
@@ -67,7 +68,8 @@ def trace(
     for argument in arguments:
         _check_narrowing(argument)
     try:
-        program = jax.make_jaxpr(call)(parameters.forms, arguments)
+        with full_precision():
+            program = jax.make_jaxpr(call)(parameters.forms, arguments)
     except (jax.errors.JAXTypeError, jax.errors.JAXIndexError) as error:
         raise ValueError(
             f"{name} must be written with jax.numpy, and with no `if` on the values of its arguments. "

@@ -84,7 +84,8 @@ def _counted(scope: Scope) -> list[Row]:
     card = jax.sharding.NamedSharding(jax.sharding.Mesh([_h100()], "card"), jax.sharding.PartitionSpec())
     rows, for_cpu = [], Program._compiled
 
-    def for_both(call: str, program: Program, tables: Any, jobs: Any, states: Any) -> Any:
+    def for_both(call: str, program: Program) -> Any:
+        tables, jobs, states = program._argument_shapes
         shapes = jax.tree.map(
             lambda leaf: jax.ShapeDtypeStruct(leaf.shape, leaf.dtype, sharding=card), (tables, jobs, states)
         )
@@ -93,7 +94,7 @@ def _counted(scope: Scope) -> list[Row]:
         row = {"call": call, "method": jobs.method.name, "runs": len(jobs.seed)}
         row |= {name: counts[name] for name in ("launches", *_COLUMNS.values(), "solver calls")}
         rows.append(row | {"temporary MB": executable.memory_analysis().temp_size_in_bytes / 1e6})
-        return for_cpu(program, tables, jobs, states)
+        return for_cpu(program)
 
     for name, call in _calls(scope):
         with patch.object(Program, "_compiled", autospec=True, side_effect=partial(for_both, name)):

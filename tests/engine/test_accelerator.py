@@ -1,5 +1,7 @@
 """What only an accelerator uses, checked on whatever device is here."""
 
+import threading
+
 import jax
 import numpy as np
 import pytest
@@ -7,7 +9,8 @@ from helpers import curve
 
 import evojax_nn as enn
 from evojax_nn.core.backend import GPU, TPU
-from evojax_nn.engine import transfer
+from evojax_nn.engine import execute, transfer
+from evojax_nn.engine.program import Program
 
 
 @pytest.mark.parametrize("x64", [False, True])
@@ -42,3 +45,33 @@ def test_an_accelerators_kernels_and_copies_train_the_same_network(backend, use_
     expected = loss()
     use_backend(backend)
     assert loss() == pytest.approx(expected, rel=1e-3)
+
+
+def test_later_stages_compile_beside_the_first_and_only_once(use_backend, monkeypatch):
+    use_backend(GPU)
+    monkeypatch.setattr(execute, "n_cores", lambda: 3)
+    compile_now, together, compiled = Program._compiled, threading.Barrier(2, timeout=60), []
+
+    def compile_together(program):
+        compiled.append(program)
+        together.wait()
+        return compile_now(program)
+
+    monkeypatch.setattr(Program, "_compiled", compile_together)
+    run = enn.train(*curve(rows=11), hidden=2, stages=[enn.SD(steps=2), enn.SDM(steps=3)], dtype="float64")
+    assert (run.steps, len(compiled)) == (5, 2)
+
+
+def test_a_users_products_keep_full_precision():
+    seen = []
+
+    def squared_length(vector):
+        if vector.dtype == np.float32:  # The final loss is worked out in float64, which is never rounded.
+            seen.extend(each.params["precision"] for each in jax.make_jaxpr(lambda v: v @ v)(vector).eqns)
+        return vector @ vector
+
+    highest = (jax.lax.Precision.HIGHEST,) * 2
+    enn.minimize(squared_length, np.ones(2), stages=enn.SD(steps=1))
+    assert seen == [highest]
+    enn.train(*curve(rows=11), hidden=2, stages=enn.SD(steps=1), loss=lambda p, t: squared_length(p - t))
+    assert seen[-1] == highest
