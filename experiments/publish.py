@@ -2,7 +2,7 @@
 
 A page marks a table's place with `<!-- table NAME -->` and `<!-- end -->`. To show only some columns, write
 `<!-- table NAME: first | second -->`. To show only the rows that have some values in a column, add
-`; column = one, another` after the names.
+`; column = one, another` after the names. A table that was measured on a GPU is called `gpu_NAME`.
 """
 
 import argparse
@@ -45,7 +45,8 @@ def main() -> None:
         results = json.loads(path.read_text(encoding="utf-8"))
         if results["quick"]:
             parser.error(f"{path} is from a run with --quick, whose figures mean nothing.")
-        tables |= results
+        prefix = "" if (platform := results["machine"]["platform"]) == "cpu" else f"{platform}_"
+        tables |= {prefix + name: rows for name, rows in results.items()}
     tables |= headlines(tables)
     for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
         page.write_text(filled(page.read_text(encoding="utf-8"), tables), encoding="utf-8")

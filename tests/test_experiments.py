@@ -174,6 +174,16 @@ def test_measured_tables_replace_their_places_in_a_page_and_nothing_else():
         publish.filled(page, {"one": [{"n": 3}]})
 
 
+def test_a_gpus_table_never_replaces_a_cpus(tmp_path, monkeypatch):
+    page = "<!-- table one -->\ncpu\n<!-- end -->\n<!-- table gpu_one -->\nold\n<!-- end -->\n"
+    (tmp_path / "README.md").write_text(page)
+    results = {"machine": {"platform": "gpu"}, "quick": False, "one": [{"n": 3}]}
+    (tmp_path / "speed.json").write_text(json.dumps(results))
+    monkeypatch.setattr(publish, "ROOT", tmp_path)
+    run_script(publish, monkeypatch, tmp_path / "speed.json")
+    assert (tmp_path / "README.md").read_text() == page.replace("old", "\n| n |\n| --- |\n| 3 |\n")
+
+
 def test_a_headline_is_the_range_of_its_rows_and_needs_all_of_its_tables():
     ratios = [
         {"method": "RGA", "ratio": 1.234},

@@ -9,6 +9,7 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from evojax_nn.core.backend import Backend, current_device
 from evojax_nn.core.cores import n_cores
 from evojax_nn.core.method import Method
+from evojax_nn.engine.buckets import padded_slots
 from evojax_nn.network.objective import NetworkObjective
 
 MAX_CHUNK_STEPS = 1024
@@ -66,10 +67,9 @@ class Layout:
         if self.max_runs:
             return self.max_runs
         if self.lockstep:
-            # Empty slots cost as much as full ones here, so a small sweep gets a smaller batch.
             memory = (self.devices[0].memory_stats() or {}).get("bytes_limit", ASSUMED_MEMORY)
             most = memory // (BYTES_AN_ELEMENT * method.working_elements(objective))
-            most = min(most, 1 << (-(-n_runs // len(self.devices)) - 1).bit_length())
+            most = min(most, padded_slots(-(-n_runs // len(self.devices))))
         elif are_long:  # A program for one run has fewer kernels to compile than a loop over several.
             most = 1
         else:
