@@ -21,11 +21,11 @@ benchmark() {
   part "$1" "$2" python experiments/speed.py --out "$out/$1" --only "$1" "${@:3}"
 }
 
-part tests 170 python -m pytest -n 8 tests/methods tests/network tests/engine/test_accelerator.py tests/test_train.py
+part tests 130 python -m pytest -n 8 tests/methods tests/network tests/engine/test_accelerator.py tests/test_train.py
 benchmark generations 110 --shapes small medium large
 benchmark search_to_a_loss 80 --shapes medium
 benchmark lm_steps 60 --shapes small medium
 benchmark cg_to_a_loss 30 --shapes small medium
 benchmark xor_sweep 40
-benchmark lm_sweep 75
+benchmark lm_sweep 115
 exit $status

@@ -42,7 +42,8 @@ def lm_sweep(scope: Scope) -> Iterator[Row]:
     """8 sizes x 10 seeds x 5 folds of up to 300 LM steps, compilation included."""
     X, y = table(scope.data, "concrete") if scope.data else generated(1030, 8)
     name, sizes, steps = "concrete" if scope.data else "generated", SIZES[: scope.count(8)], scope.count(300)
-    rounds = [in_new_process(_our_lm_sweep, X, y, sizes, steps) for _ in range(1 if scope.quick else 3)]
+    n_rounds = 3 if peers.on_cpu() and not scope.quick else 1  # Time on an accelerator is dear.
+    rounds = [in_new_process(_our_lm_sweep, X, y, sizes, steps) for _ in range(n_rounds)]
     first, warm, loss = np.median(rounds, axis=0)
     yield {"table": name, "solver": "enn.sweep", "seconds": first, "warm seconds": warm, "loss": loss}
     solvers = {
