@@ -40,6 +40,7 @@ def dot(a: Array, b: Array) -> Array:
 def line_search(objective: Loss, start: Point, direction: Array, guess: Array) -> tuple[Point, Array]:
     """The best point found along `direction`, and its step length, which is 0 if none beat `start`."""
     origin = _End(jnp.zeros_like(guess), start.loss, dot(start.gradient, direction))
+    rounding = jnp.finfo(start.loss.dtype).eps * jnp.abs(start.loss)
 
     def try_length(search: _Search) -> _Search:
         point = start.moved(objective, search.length * direction)
@@ -50,6 +51,8 @@ def line_search(objective: Loss, start: Point, direction: Array, guess: Array) -
         low = select(better, trial, search.low)
         high = select(better, select(overshot, search.low, search.high), trial)
         done = better & (jnp.abs(trial.slope) <= -CURVATURE * origin.slope)
+        # Any gain inside so narrow a bracket is lost in rounding. Under `vmap`, all runs would wait for it.
+        done |= jnp.abs((high.length - low.length) * low.slope) <= rounding
         length = _next_length(low, select(jnp.isinf(high.length), search.low, high), jnp.isinf(high.length))
         return _Search(
             select(better, point, search.point), low, high, length, (search.trials_left - 1) * ~done

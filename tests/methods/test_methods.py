@@ -14,7 +14,7 @@ import evojax_nn as enn
 from evojax_nn.core import loop, noise
 from evojax_nn.core.objective import Candidate
 from evojax_nn.methods.gradient import Point
-from evojax_nn.methods.line_search import CURVATURE, SUFFICIENT_DECREASE, line_search
+from evojax_nn.methods.line_search import CURVATURE, MAX_TRIALS, SUFFICIENT_DECREASE, line_search
 from evojax_nn.methods.population import tournament
 
 PLAIN = {"scale": False, "dtype": "float64"}
@@ -60,6 +60,19 @@ def test_the_line_search_meets_the_strong_wolfe_conditions(guess):
     slope = start.gradient @ start.gradient
     assert end.loss <= start.loss - SUFFICIENT_DECREASE * length * slope
     assert abs(end.gradient @ start.gradient) <= CURVATURE * slope
+
+
+def test_cg_spends_few_evaluations_on_gains_that_rounding_hides():
+    calls = []
+
+    def bowl(x):
+        jax.debug.callback(lambda: calls.append(None))
+        return 1 + jnp.sum(jnp.square(x - 1))
+
+    found = enn.minimize(bowl, jnp.full(3, 1 + 1e-5), stages=enn.CG())
+    jax.effects_barrier()
+    assert found.status == enn.Status.CONVERGED
+    assert 0 < len(calls) < MAX_TRIALS
 
 
 def test_sa_accepts_uphill_moves_at_the_metropolis_rate():
