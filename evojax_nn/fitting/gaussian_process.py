@@ -17,6 +17,8 @@ from evojax_nn.model.blocks import in_blocks
 
 NOISES = 1e-11, 1e2  # The bounds of the noise's share of the variance.
 MAX_ITERATIONS = 40
+# The noise is raised by this factor at a time, for as long as the evidence gains this many nats.
+NOISE_STEP, NOISE_GAIN = 4, 2.0
 
 K = TypeVar("K", bound=Covariance, covariant=True)
 Other = TypeVar("Other", bound=Covariance)
@@ -52,6 +54,12 @@ class GaussianProcess(Generic[K]):
         bounds = np.vstack([np.c_[lows, highs], np.log(NOISES)])
         options = {"maxiter": MAX_ITERATIONS, "maxfun": 2 * MAX_ITERATIONS, "ftol": 1e-4, "gtol": 1e-3}
         return process(minimize(cost_and_gradient, start, jac=True, bounds=bounds, options=options).x)
+
+    def with_enough_noise(self) -> "GaussianProcess[K]":
+        """A kernel that was tuned on a few scattered rows may have taken their noise for fine detail."""
+        kernel = self.kernel.at(self.kernel.parameters[:, 0], NOISE_STEP * self.kernel.noise)
+        noisier = self.with_kernel(kernel)
+        return noisier.with_enough_noise() if noisier.cost + NOISE_GAIN < self.cost else self
 
     @property
     def cost(self) -> float:

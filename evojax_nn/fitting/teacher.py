@@ -49,7 +49,8 @@ class Teacher:
             validation.targets,
         )
         fitted = self._rng.permutation(len(targets))[:most_rows]
-        self._process, residuals = table.take(fitted), np.empty_like(targets)
+        self._process, residuals = table.take(fitted).with_enough_noise(), np.empty_like(targets)
+        table = table.with_kernel(self._process.kernel)
         for fold in validation.complete_folds:
             is_held = validation.folds == fold
             residuals[is_held] = (

@@ -61,3 +61,13 @@ def test_noise_earns_no_extension(seed):
     X = rows(80, seed)
     plain = process_of(X, X[:, 0] + np.random.default_rng(seed + 9).normal(size=80)).tuned()
     assert len(extended(plain, X).kernel.parameters) == 3
+
+
+@pytest.mark.parametrize("noise", [0, 0.1])
+@blas.one_thread()
+def test_rows_that_lie_close_together_show_the_noise_that_a_kernel_missed(noise):
+    X = np.vstack([rows(100), rows(100) + 0.01])
+    y = np.sin(X[:, 0]) + noise * np.random.default_rng(1).normal(size=200)
+    process = process_of(X, y).with_kernel(Kernel(np.full(3, 0.4), noise=1e-8)).with_enough_noise()
+    assert np.sqrt(process.kernel.noise * process.amplitudes[0]) == pytest.approx(noise, abs=0.02)
+    assert np.sqrt(process.variances(rows(50, seed=2)).mean()) < 0.15
